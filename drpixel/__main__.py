@@ -1,0 +1,3 @@
+from drpixel.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""Settings for building and searching a corpus."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from drpixel.config.bounds import require_positive
+
+
+@dataclass
+class RenderSettings:
+    dpi: int = 150
+    max_pixels: int = 9_000_000  # a larger page is rendered at fewer dpi; A2 just fits
+    ocr: bool = True
+    stop_at_references: bool = False  # leave out the pages after the references heading
+
+    def __post_init__(self) -> None:
+        require_positive(self, "dpi", "max_pixels")
+
+
+@dataclass
+class EmbedderSettings:
+    # A sentence-transformers model, or the path of a mean-pooled text encoder's .onnx file within its repository.
+    model: str = "Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
+    backend: Literal["auto", "vllm"] = "auto"
+    embeds: Literal["auto", "image", "text", "both"] = "auto"  # auto: the image, if the model takes images
+    max_pixels: int = 602_112
+    batch_size: int = 8
+
+    def __post_init__(self) -> None:
+        require_positive(self, "max_pixels", "batch_size")
+
+
+@dataclass
+class IngestSettings:
+    page_seconds: int = 60  # a page that takes longer to render fails its document
+    commit_seconds: float = 30  # the most finished work that a crash can lose
+    gpus: int | None = None  # encoder actors; by default one for each GPU that Ray has
+
+    def __post_init__(self) -> None:
+        require_positive(self, "page_seconds", "commit_seconds")
+
+
+@dataclass
+class SearchSettings:
+    # The weight of each channel; 0 turns it off.
+    keywords: float = 1.0
+    text: float = 0.5
+    image: float = 1.0
+    probes: int | None = None  # partitions of the vector index to search; by default chosen from its size
+
+    def __post_init__(self) -> None:
+        require_positive(self, "probes")

@@ -1,0 +1,87 @@
+"""Lays profiles, files and overrides over the typed defaults."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from drpixel.config.settings import Settings
+from drpixel.errors import UsageError, first_line
+
+PROFILES = ("cpu", "gpu", "paper")
+CONFIGS = Path(__file__).parent.parent / "configs"
+
+
+def load_settings(
+    config: Sequence[str | Path] = (),
+    overrides: Sequence[str] = (),
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    profile: str = "cpu",
+) -> Settings:
+    """From weakest to strongest: the profile, $DRPIXEL_CONFIG, how the corpus was built, `config`, `overrides`.
+
+    `profile` applies where no layer names one.
+    """
+    standing = [_read(path)] if (path := os.environ.get("DRPIXEL_CONFIG")) else []
+    built = [OmegaConf.create(dict(remembered))] if remembered else []
+    given = [_read(name) for name in config] + [_parse(override) for override in overrides]
+    for layer in standing + built + given:
+        profile = layer.get("profile", profile)
+    if profile not in PROFILES:
+        raise UsageError(f"There is no profile {profile!r}; choose one of {', '.join(PROFILES)}.")
+    if built and built[0].profile != profile:
+        built = []  # the user asks for another way to build, which the old one must not cover up
+    layers = [_read(CONFIGS / f"{profile}.yaml"), *standing, *built, *given]
+    try:
+        merged = OmegaConf.merge(OmegaConf.structured(Settings), *layers, {"profile": profile})
+        return cast(Settings, OmegaConf.to_object(merged))
+    except (ConfigKeyError, ConfigAttributeError) as error:
+        key = str(error.full_key)
+        raise UsageError(f"There is no setting {key!r}; the nearest is {_nearest(key)!r}.") from None
+    except OmegaConfBaseException as error:
+        raise UsageError(f"The setting {error.full_key or 'given'} is wrong: {first_line(error)}.") from None
+
+
+def _read(name: str | Path) -> DictConfig:
+    if name in PROFILES:
+        return OmegaConf.create({"profile": name})
+    try:
+        content = yaml.safe_load(Path(name).expanduser().read_bytes()) or {}
+    except OSError as error:
+        raise UsageError(
+            f"{name} is neither a profile ({', '.join(PROFILES)}) nor a readable file: {error.strerror}."
+        ) from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{name} is not valid YAML: {' '.join(str(error).split())}.") from None
+    if not isinstance(content, dict):
+        raise UsageError(f"{name} must hold `key: value` settings.")
+    return OmegaConf.create(content)
+
+
+def _parse(override: str) -> DictConfig:
+    if "=" not in override:
+        raise UsageError(f"--set takes key=value, not {override!r}.")
+    try:
+        return OmegaConf.from_dotlist([override])
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise UsageError(f"--set {override} is not valid ({first_line(error)}); quote the value.") from None
+
+
+def _nearest(key: str) -> str:
+    known = list(_keys(asdict(Settings())))
+    same_name = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+    return difflib.get_close_matches(key, same_name or known, n=1, cutoff=0)[0]
+
+
+def _keys(tree: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in tree.items():
+        yield prefix + name
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{name}.")

@@ -1,0 +1,17 @@
+"""The root of all settings. The defaults are the `cpu` profile."""
+
+from dataclasses import dataclass, field
+
+from drpixel.config.agent import AgentSettings, ChatSettings
+from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
+
+
+@dataclass
+class Settings:
+    profile: str = "cpu"
+    render: RenderSettings = field(default_factory=RenderSettings)
+    embedder: EmbedderSettings | None = field(default_factory=EmbedderSettings)
+    ingest: IngestSettings = field(default_factory=IngestSettings)
+    search: SearchSettings = field(default_factory=SearchSettings)
+    reader: ChatSettings = field(default_factory=ChatSettings)
+    agent: AgentSettings = field(default_factory=AgentSettings)

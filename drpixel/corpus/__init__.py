@@ -1,0 +1,1 @@
+"""Turns documents into pages and keeps them in Lance tables."""

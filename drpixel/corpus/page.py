@@ -1,0 +1,29 @@
+"""A page as readers get it."""
+
+from dataclasses import dataclass
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom as shares (0 to 1) of the page image."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, caption, table row or label of the text layer; a line where the page was read by OCR."""
+
+    text: str
+    box: Box
+
+
+@dataclass(frozen=True)
+class Page:
+    doc: str
+    source: str
+    page: int
+    image: bytes  # PNG, grey or RGB
+    blocks: tuple[Block, ...] = ()
+    title: str = ""
+    content: str = ""  # the hash of the document's bytes, which tells one edit of it from another
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks)

@@ -1,0 +1,19 @@
+"""Errors meant for users: each is one sentence that names the input, the cause and what to do next."""
+
+
+class DrpixelError(Exception):
+    """The work could not be done. The command line prints it without a traceback and exits with 1."""
+
+
+class UsageError(DrpixelError):
+    """An argument or a setting is wrong. The command line exits with 2."""
+
+
+class NotFound(DrpixelError):
+    """The corpus has no such document or page."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error as a clause that fits into one of our sentences."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

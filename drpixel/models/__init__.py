@@ -1,0 +1,1 @@
+"""Encoders of pages and queries, and chat models."""

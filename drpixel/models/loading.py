@@ -1,0 +1,59 @@
+"""What loading any model has in common: its files, its device and its number format."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drpixel.errors import DrpixelError, first_line
+
+if TYPE_CHECKING:
+    import torch
+
+_TORCH_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
+
+
+def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
+    """A local folder with the model's `files`. The hub is asked only when the cache lacks them."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    from huggingface_hub import constants, snapshot_download
+
+    # The cache cannot tell a whole download from an interrupted one without asking the hub, so we note it.
+    note = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", f"drpixel-{_digest(files)}")
+    if note.is_file() and (folder := note.parent / "snapshots" / note.read_text()).is_dir():
+        return folder
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        folder = Path(snapshot_download(name, allow_patterns=list(files)))
+    except Exception as error:  # the hub's client raises many unrelated types
+        raise DrpixelError(
+            f"The model {name} is not a folder and cannot be downloaded ({first_line(error)}); "
+            "check its name and your connection."
+        ) from error
+    with suppress(OSError):  # a read-only cache still works
+        note.write_text(folder.name)
+    return folder
+
+
+def _digest(files: tuple[str, ...]) -> str:
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:12]
+
+
+def best_device() -> str:
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def fastest_dtype(device: str) -> "torch.dtype":
+    """bfloat16 where the hardware computes in it; elsewhere it is emulated, and many times slower."""
+    import torch
+
+    if device == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device == "mps":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

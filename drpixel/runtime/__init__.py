@@ -1,0 +1,1 @@
+"""Starts or joins Ray, and maps work over it."""
