@@ -2,3 +2,8 @@
 profile: gpu
 embedder:
   model: Qwen/Qwen3-VL-Embedding-2B
+reader:
+  model: Qwen/Qwen3.5-4B
+  context_tokens: 65536
+agent:
+  max_pixels: 1048576

@@ -6,3 +6,15 @@ embedder:
   model: Qwen/Qwen3-VL-Embedding-8B
 search:
   keywords: 0
+reader:
+  model: Qwen/Qwen3.6-27B
+  base_url: http://127.0.0.1:8000/v1
+  extra_body:
+    chat_template_kwargs:
+      preserve_thinking: true
+agent:
+  navigate: false
+  skip_pages_in_view: false
+  require_citation: false
+  count_pages_from: 0
+  keep_share: 1.0

@@ -1,0 +1,76 @@
+"""An episode before its first turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from drpixel.agent.pictures import question_picture
+from drpixel.agent.protocol import NOT_FOUND
+from drpixel.agent.templates import render
+from drpixel.agent.tools import Tool
+from drpixel.agent.trajectory import Display, Style, Trajectory, View
+from drpixel.config.agent import AgentSettings, ChatSettings
+from drpixel.errors import UsageError, first_line
+from drpixel.models.chat.messages import valid_unicode
+
+MAX_QUESTION = 20_000  # characters
+_GUIDED_PIXELS = 1_200_000
+
+
+def opening(
+    question: str,
+    image: bytes | None,
+    given: Sequence[View],
+    seed: int | None,
+    model: ChatSettings,
+    tools: Sequence[Tool],
+    settings: AgentSettings,
+) -> Trajectory:
+    style = style_for(model, settings)
+    pixels = min(settings.max_pixels, _GUIDED_PIXELS) if style == "guided" else settings.max_pixels
+    display = Display(pixels, settings.max_side, settings.count_pages_from)
+    return Trajectory(
+        question=checked_question(question),
+        system="" if style == "guided" else system_prompt(tools, settings, bool(given)),
+        image=None if image is None else question_picture(image, display),
+        given=tuple(replace(view, id=f"G0_{rank}") for rank, view in enumerate(given)),
+        model=model.model + (f" + {model.adapter}" if model.adapter else ""),
+        style=style,
+        display=display,
+        seed=seed,
+    )
+
+
+def checked_question(question: str) -> str:
+    if not question.strip():
+        raise UsageError("The question is empty.")
+    if len(question) > MAX_QUESTION:
+        raise UsageError(f"The question has {len(question):,} characters; the limit is {MAX_QUESTION:,}.")
+    return valid_unicode(question).strip()
+
+
+def style_for(model: ChatSettings, settings: AgentSettings) -> Style:
+    """SmolVLM cannot follow the protocol unless it has been trained to."""
+    if settings.style != "auto":
+        return settings.style
+    if "smolvlm" not in model.model.lower():
+        return "free"
+    return "grammar" if model.adapter else "guided"
+
+
+def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
+    if settings.system_prompt is None:
+        return render(
+            "system.jinja",
+            tools=tools,
+            searches=any(tool.is_search for tool in tools),
+            given=given,
+            max_searches=settings.max_searches,
+            not_found=NOT_FOUND,
+        )
+    try:
+        return Path(settings.system_prompt).expanduser().read_text("utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(
+            f"The system prompt {settings.system_prompt} cannot be read as UTF-8 ({first_line(error)})."
+        ) from None

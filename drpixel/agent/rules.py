@@ -1,0 +1,80 @@
+"""The protocol's limits: which actions are open, which turns are sent back, and how an episode ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from drpixel.agent.protocol import NOT_FOUND, cited_ids, says_not_found, without_citations
+from drpixel.agent.templates import render
+from drpixel.agent.tools import Tool
+from drpixel.agent.trajectory import ANSWER, Trajectory, View
+from drpixel.config.agent import AgentSettings
+
+
+@dataclass(frozen=True)
+class Rules:
+    tools: Sequence[Tool]
+    settings: AgentSettings
+
+    def spent(self, episode: Trajectory) -> bool:
+        """Whether the next turn must be the answer."""
+        last_turn = 0 < len(episode.steps) >= self.settings.max_turns - 1
+        return last_turn or len(episode.searches) >= self.settings.max_searches
+
+    def open_tools(self, episode: Trajectory) -> Sequence[Tool]:
+        return () if self.spent(episode) else self.tools
+
+    def may_answer(self, episode: Trajectory) -> bool:
+        return bool(episode.searches) or not any(tool.is_search for tool in self.open_tools(episode))
+
+    def objection(self, before: Trajectory, episode: Trajectory) -> str:
+        """Why the turn from `before` to `episode` is sent back, in words for the model; or nothing."""
+        action = episode.steps[-1].action
+        if action and action.name == ANSWER:
+            if not self.may_answer(before):
+                return self.notice("search_first")
+            return self.notice("cite") if self._should_cite(episode, action.argument) else ""
+        if self.spent(before):
+            return self.notice("answer_now")
+        if action is None:
+            return self.notice("no_action")
+        return "" if any(tool.name == action.name for tool in self.tools) else self.notice("unknown_tool")
+
+    def gives_up(self, episode: Trajectory) -> bool:
+        in_a_row = list(takewhile(lambda step: step.sent_back, reversed(episode.steps)))
+        return len(in_a_row) > self.settings.max_corrections
+
+    def notice(self, name: str) -> str:
+        return render(
+            "notice.jinja", notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND
+        )
+
+    def _should_cite(self, episode: Trajectory, answer: str) -> bool:
+        """An answer is sent back for this once, and never when that could lose it."""
+        return (
+            self.settings.require_citation
+            and bool(episode.shown)
+            and not says_not_found(answer)
+            and not _citations(episode, answer)
+            and len(episode.steps) < self.settings.max_turns
+            and not any(step.sent_back for step in episode.steps[-2:])
+            and not any(self.notice("cite") in step.notice for step in episode.steps)
+            and self.settings.max_corrections > 0
+        )
+
+
+def conclude(episode: Trajectory, answer: str) -> Trajectory:
+    text = without_citations(answer)
+    if says_not_found(text) or not text:
+        return replace(episode, status="not_found")
+    # The paper's model is not trained to cite, but it names its evidence as it reasons.
+    citations = _citations(episode, answer) or _citations(episode, episode.steps[-1].thought)
+    return replace(episode, status="answered", answer=text, citations=citations)
+
+
+def _citations(episode: Trajectory, text: str) -> tuple[View, ...]:
+    shown = episode.shown
+    pages: dict[tuple[str, int], View] = {}
+    for view in (shown[name] for name in cited_ids(text) if name in shown):
+        pages.setdefault((view.doc, view.page), view)
+    return tuple(pages.values())

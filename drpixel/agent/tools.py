@@ -1,0 +1,112 @@
+"""What the agent can do. A tool is data, so a caller may offer any set of them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from drpixel.agent.protocol import VIEW_ID
+from drpixel.agent.trajectory import Result, Trajectory, View
+from drpixel.config.agent import AgentSettings
+from drpixel.errors import NotFound
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    argument: str  # its form, for the system prompt
+    description: str
+    # Takes the argument and the episode, whose last step is the call. Raises NotFound to tell the model that
+    # it asked for something that is not there; any other DrpixelError is an outage and ends the episode.
+    run: Callable[[str, Trajectory], Result]
+    is_search: bool = False
+
+
+def page_tools(
+    retriever: Retriever, settings: AgentSettings, within: Filter = EVERYTHING
+) -> tuple[Tool, ...]:
+    search = search_tool(retriever, settings, within)
+    return (search, open_tool(retriever), zoom_tool()) if settings.navigate else (search,)
+
+
+def search_tool(retriever: Retriever, settings: AgentSettings, within: Filter = EVERYTHING) -> Tool:
+    description = f"Shows the {settings.pages_per_search} pages that best match the query, as images."
+    if settings.skip_pages_in_view:
+        description += " Pages that you can still see are skipped, so a repeated query brings new ones."
+    return Tool("search_page", "query", description, partial(_search, retriever, settings, within), True)
+
+
+def open_tool(retriever: Retriever) -> Tool:
+    description = (
+        "Shows a page of the document that a result came from: `P0_1 7` is page 7 of P0_1's document. "
+        "Use it for a neighbouring page, or, with the id alone, for a page that was removed."
+    )
+    return Tool("open_page", "id page", description, partial(_open, retriever))
+
+
+def zoom_tool() -> Tool:
+    description = (
+        "Shows part of a result at a higher resolution, for small print and charts. The edges are shares of its "
+        "width and height, from 0 to 1: `P0_1 0.5 0 1 0.5` is the top right quarter of P0_1."
+    )
+    return Tool("zoom", "id left top right bottom", description, _zoom)
+
+
+def _search(
+    retriever: Retriever, settings: AgentSettings, within: Filter, query: str, episode: Trajectory
+) -> Result:
+    skipped = _pages_in_view(episode) if settings.skip_pages_in_view else {}
+    hits: list[Hit] = []
+    views: list[View] = []
+    for hit in retriever.search(query, settings.pages_per_search + len(skipped), within=within):
+        if len(views) == settings.pages_per_search:
+            break
+        hits.append(hit)
+        if (hit.doc, hit.page) not in skipped:
+            views.append(View.of(retriever.page(hit.doc, hit.page)))
+    again = [skipped[hit.doc, hit.page] for hit in hits if (hit.doc, hit.page) in skipped]
+    note = f"Also matching, and shown before: {', '.join(again)}." if again else ""
+    return Result(tuple(views), tuple(hits), note if hits else "No page matches. Try other words.")
+
+
+def _open(retriever: Retriever, argument: str, episode: Trajectory) -> Result:
+    view, numbers = _target(argument, episode)
+    if len(numbers) > 1 or not all(number.is_integer() for number in numbers):
+        raise NotFound("Give one result's id and one page number, as in `P0_1 7`.")
+    page = int(numbers[0]) + 1 - episode.display.count_pages_from if numbers else view.page
+    if name := _pages_in_view(episode).get((view.doc, page)):
+        return Result(note=f"That page is in view as {name}.")
+    return Result((View.of(retriever.page(view.doc, page)),))
+
+
+def _zoom(argument: str, episode: Trajectory) -> Result:
+    view, edges = _target(argument, episode)
+    if len(edges) != 4 or not (0 <= edges[0] < edges[2] <= 1 and 0 <= edges[1] < edges[3] <= 1):
+        raise NotFound("Give an id, then left, top, right and bottom from 0 to 1, as in `P0_1 0.5 0 1 0.5`.")
+    left, top, right, bottom = view.box or (0, 0, 1, 1)
+    x0, x1 = (round(left + share * (right - left), 4) for share in edges[::2])
+    y0, y1 = (round(top + share * (bottom - top), 4) for share in edges[1::2])
+    if min(x1 - x0, y1 - y0) < 0.005:
+        raise NotFound("That region is too small to show anything.")
+    return Result((replace(view, box=(x0, y0, x1, y1), text=None),))
+
+
+def _target(argument: str, episode: Trajectory) -> tuple[View, list[float]]:
+    """The result that an argument names by its id or its document, and the numbers after that."""
+    views = episode.views
+    named = re.search(VIEW_ID, argument)
+    if named and named[0] in views:
+        view, rest = views[named[0]], argument[named.end() :]
+    elif not named and (known := [view for view in reversed(views.values()) if view.doc in argument]):
+        view = max(known, key=lambda view: len(view.doc))
+        rest = argument.partition(view.doc)[2]
+    else:
+        raise NotFound("No result has that id. Use the id of an earlier result, such as P0_0.")
+    return view, [float(number) for number in re.findall(r"-?(?:\d{1,9}\.?\d*|\.\d+)", rest)]
+
+
+def _pages_in_view(episode: Trajectory) -> dict[tuple[str, int], str]:
+    views = episode.views
+    present = (views[name] for name in episode.steps[-1].in_view)
+    return {(view.doc, view.page): view.id for view in present if view.is_page}

@@ -1,0 +1,165 @@
+"""The record of an episode. It refers to pages and holds none of their pixels."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from drpixel.corpus.page import Box, Page
+from drpixel.errors import DrpixelError
+from drpixel.models.chat import Usage
+from drpixel.retrieval.hits import Hit
+
+FORMAT = 1
+ANSWER = "answer"
+
+Style = Literal["free", "grammar", "guided"]
+Status = Literal[
+    "running",
+    "answered",
+    "not_found",  # the model says that the documents do not hold the answer
+    "out_of_turns",
+    "no_valid_action",  # too many turns in a row were sent back
+    "context_full",  # not even the question and the newest result fit
+    "cancelled",
+    "model_error",
+    "search_error",
+]
+
+
+@dataclass(frozen=True)
+class View:
+    """Something for the model to read: a page's image, a region of it, or text from it."""
+
+    doc: str
+    source: str
+    page: int
+    content: str = ""  # the hash of the document's bytes
+    box: Box | None = None
+    text: str | None = None  # shown instead of an image
+    id: str = ""  # P{call}_{rank}, given by the loop
+
+    @staticmethod
+    def of(page: Page) -> "View":
+        return View(page.doc, page.source, page.page, page.content)
+
+    @property
+    def is_page(self) -> bool:
+        return self.box is None and self.text is None
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str  # a tool's, or ANSWER
+    argument: str
+
+
+@dataclass(frozen=True)
+class Result:
+    views: tuple[View, ...] = ()
+    hits: tuple[Hit, ...] = ()  # a search's ranking, with the pages that were passed over as already in view
+    note: str = ""
+    searched: bool = False  # set by the loop: the call counts against the search budget
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a guided model made of the views before it."""
+
+    text: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """One turn of the model, and what came back."""
+
+    thought: str
+    action: Action | None
+    usage: Usage = field(default_factory=Usage)
+    in_view: tuple[str, ...] = ()  # ids of the views that were in the request for this turn
+    first_step: int = 0  # the steps before this one were left out of that request
+    reading: Reading | None = None
+    result: Result | None = None  # None for the final answer and for a turn that was sent back
+    notice: str = ""  # a correction, or the order to answer now
+    sent_back: bool = False
+
+
+@dataclass(frozen=True)
+class Display:
+    """How views were put before the model."""
+
+    max_pixels: int = 2_200_000
+    max_side: int = 2000
+    count_pages_from: int = 1
+
+
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants"))
+@dataclass(frozen=True)
+class Trajectory:
+    question: str
+    system: str = ""
+    image: bytes | None = None  # the question's own, as a PNG
+    given: tuple[View, ...] = ()  # shown with the question
+    steps: tuple[Step, ...] = ()
+    status: Status = "running"
+    answer: str = ""  # without citation marks; the last step's action has the text as written
+    citations: tuple[View, ...] = ()  # one for each page
+    error: str = ""
+    model: str = ""
+    style: Style = "free"
+    display: Display = Display()
+    seed: int | None = None
+    seconds: float = 0.0
+    format: int = FORMAT
+
+    @property
+    def failed(self) -> bool:
+        """An outage, which says nothing about the question or the model's skill."""
+        return self.status in ("model_error", "search_error")
+
+    @property
+    def usage(self) -> Usage:
+        return sum((step.usage for step in self.steps), Usage())
+
+    @property
+    def searches(self) -> list[Step]:
+        return [step for step in self.steps if step.result and step.result.searched]
+
+    @property
+    def views(self) -> dict[str, View]:
+        """By id, oldest first."""
+        results = (view for step in self.steps if step.result for view in step.result.views)
+        return {view.id: view for view in (*self.given, *results)}
+
+    @property
+    def shown(self) -> dict[str, View]:
+        """The views that have been before the model. Only these can be cited."""
+        seen = {name for step in self.steps for name in step.in_view}
+        return {name: view for name, view in self.views.items() if name in seen}
+
+    def then(self, step: Step) -> "Trajectory":
+        return replace(self, steps=(*self.steps, step))
+
+    def to_json(self) -> str:
+        return _JSON.dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Trajectory":
+        try:
+            if (version := _VERSION.validate_json(text).format) > FORMAT:
+                raise DrpixelError(f"This trajectory has format {version}; upgrade drpixel to read it.")
+            return _JSON.validate_json(text)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"])) or "record"
+            raise DrpixelError(f"This is not a trajectory ({where}: {fault['msg']}).") from None
+
+
+@dataclass(frozen=True)
+class _Versioned:
+    format: int = FORMAT
+
+
+_JSON = TypeAdapter(Trajectory)
+_VERSION = TypeAdapter(_Versioned)

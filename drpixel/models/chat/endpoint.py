@@ -1,0 +1,149 @@
+"""Any OpenAI-compatible endpoint, through the official SDK, whose retries honour Retry-After."""
+
+import base64
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import openai
+
+from drpixel.config.agent import ChatSettings
+from drpixel.errors import UsageError, first_line
+from drpixel.models.chat.messages import (
+    PLAIN,
+    ChatError,
+    ContextOverflow,
+    Decoding,
+    Grammar,
+    Message,
+    Part,
+    Reply,
+    Usage,
+    valid_unicode,
+)
+
+# No status or code is common to the servers, so their refusals are told apart by their words.
+_TOO_LARGE = re.compile(
+    r"context[ _](length|size|window)|maximum model length|(prompt|input) is too long|request.{0,20}too large"
+    r"|(too many|number of|more than \d+|at most \d+) (\w+ )?(image|token)|token count",
+    re.IGNORECASE,
+)
+_UNSUPPORTED = re.compile(r"unsupported|(not|n't) support|unknown|unrecognized|not permitted", re.IGNORECASE)
+# Reasoning models refuse some of these. A reply is usable without them.
+_OPTIONAL = ("max_tokens", "stop", "temperature", "seed", "logprobs", "response_format")
+
+
+class EndpointChat:
+    def __init__(self, settings: ChatSettings) -> None:
+        self.settings = settings
+        self._key = os.environ.get(settings.api_key_env, "").strip()
+        self._refused: set[str] = set()
+        try:
+            self._host = urlsplit(settings.base_url or "").netloc.rpartition("@")[2]
+            self._client = openai.OpenAI(
+                base_url=settings.base_url,
+                api_key=self._key or "none",
+                max_retries=settings.retries,
+                timeout=openai.Timeout(settings.timeout_seconds, connect=10),
+            )
+        except Exception as error:  # the HTTP client's own type for a malformed URL, among others
+            raise UsageError(f"The base URL cannot be used: {first_line(error)}.") from None
+
+    def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
+        if isinstance(decoding.constraint, Grammar):
+            raise UsageError("A grammar needs an in-process model; with an endpoint use agent.style=free.")
+        completion = self._complete([_encode(message) for message in messages], decoding)
+        try:
+            return _decode(completion)
+        except (AttributeError, IndexError, TypeError):
+            raise ChatError(
+                f"The endpoint at {self._host} sent no chat completion; check that the base URL ends in /v1."
+            ) from None
+
+    def _complete(self, messages: list[Any], decoding: Decoding) -> Any:
+        while True:
+            options = self._options(decoding)
+            try:
+                return self._client.chat.completions.create(
+                    model=self.settings.model,
+                    messages=messages,
+                    extra_body=self.settings.extra_body or None,
+                    **options,
+                )
+            except openai.APIStatusError as error:
+                said = self._words(error)
+                invalid = error.status_code in (400, 422)
+                if error.status_code == 413 or (invalid and _TOO_LARGE.search(said)):
+                    raise ContextOverflow(f"The request is too large for {self._host}: {said}.") from None
+                named = {name for name in _OPTIONAL if name in options and re.search(rf"\b{name}\b", said)}
+                if not (invalid and named and _UNSUPPORTED.search(said)):
+                    raise ChatError(self._explain(error.status_code, said)) from None
+                self._refused |= named
+            except (openai.OpenAIError, ValueError) as error:
+                raise ChatError(
+                    f"The endpoint at {self._host} gave no reply ({self._words(error)}); "
+                    "check that it is running and that the base URL is right."
+                ) from None
+
+    def _options(self, decoding: Decoding) -> dict[str, Any]:
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        options: dict[str, Any] = {
+            limit: decoding.max_tokens or self.settings.max_tokens,
+            "stop": list(decoding.stop) or None,
+            "temperature": self.settings.temperature
+            if decoding.temperature is None
+            else decoding.temperature,
+            "seed": decoding.seed,
+            "logprobs": decoding.logprobs or None,
+        }
+        if schema := getattr(decoding.constraint, "schema", None):
+            named = {"name": "reply", "schema": schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
+        return {
+            name: value for name, value in options.items() if value is not None and name not in self._refused
+        }
+
+    def _words(self, error: Exception) -> str:
+        body = getattr(error, "body", None)
+        said = str(body["message"] if isinstance(body, dict) and "message" in body else error)
+        return first_line(Exception(said.replace(self._key, "***") if self._key else said))
+
+    def _explain(self, status: int, said: str) -> str:
+        if status in (401, 403):  # the body may quote part of the key
+            state = "holds a key that it accepts" if self._key else "is set"
+            variable = self.settings.api_key_env
+            return f"The endpoint at {self._host} refused access ({status}); check that ${variable} {state}."
+        advice = "check the model's name and the base URL" if status < 429 else "try again later"
+        return f"The endpoint at {self._host} answered {status} for {self.settings.model} ({said}); {advice}."
+
+
+def _encode(message: Message) -> dict[str, Any]:
+    content = [_encode_part(part) for part in message.parts] if message.images else message.text
+    return {"role": message.role, "content": content}
+
+
+def _encode_part(part: Part) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(part).decode()}"},
+    }
+
+
+def _decode(completion: Any) -> Reply:
+    choice = completion.choices[0]
+    text = (choice.message.content or "").strip()
+    reasoning = getattr(choice.message, "reasoning_content", None) or getattr(
+        choice.message, "reasoning", None
+    )
+    if reasoning:
+        text = f"<think>\n{reasoning.strip()}\n</think>\n\n{text}"
+    usage = Usage()
+    if counts := completion.usage:
+        cached = getattr(counts.prompt_tokens_details, "cached_tokens", 0)
+        usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0, cached or 0)
+    logprobs = tuple(token.logprob for token in getattr(choice.logprobs, "content", None) or ())
+    return Reply(valid_unicode(text), usage, choice.finish_reason == "length", logprobs)

@@ -1,0 +1,129 @@
+"""A transformers model in this process. Threads take turns, one reply at a time."""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import llguidance
+import llguidance.hf
+import torch
+
+from drpixel.config.agent import ChatSettings
+from drpixel.errors import first_line
+from drpixel.models.chat.messages import (
+    PLAIN,
+    ChatError,
+    ContextOverflow,
+    Decoding,
+    Grammar,
+    Message,
+    Reply,
+    Usage,
+)
+from drpixel.models.chat.network import Network
+from drpixel.models.chat.prefixes import Prefixes, can_rewind
+from drpixel.models.chat.template import Prompt
+
+
+class LocalChat:
+    def __init__(self, settings: ChatSettings, dtype: torch.dtype | None = None) -> None:
+        self.settings = settings
+        self.network = Network(settings, dtype)
+        self._prefixes = Prefixes(self.network.context_tokens)
+        self._lock = Lock()
+        ends = self.network.model.generation_config.eos_token_id or []
+        self._ends = [self.network.template.end_of_turn[0], *([ends] if isinstance(ends, int) else ends)]
+
+    def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
+        prompt = self.network.template.encode(messages, think=decoding.constraint is None)
+        wanted = decoding.max_tokens or self.settings.max_tokens
+        context = self.network.context_tokens
+        room = context - len(prompt.ids)
+        if room < min(wanted, context // 8):
+            raise ContextOverflow(
+                f"The prompt has {len(prompt.ids)} tokens, which leaves {self.settings.model} "
+                f"no room to reply within its {context}."
+            )
+        with self._lock, torch.inference_mode():
+            try:
+                return self._reply(prompt, decoding, min(wanted, room))
+            except torch.OutOfMemoryError as error:
+                self._prefixes = Prefixes(context)
+                raise ContextOverflow(f"The prompt does not fit in memory ({first_line(error)}).") from None
+
+    def _reply(self, prompt: Prompt, decoding: Decoding, limit: int) -> Reply:
+        network = self.network
+        positions = network.positions(prompt)
+        # The next turn repeats this prompt up to the end of its last message for certain.
+        settled = len(prompt.ids) - prompt.ids[::-1].index(self._ends[0])
+        cached, cache = self._prefixes.take(prompt, settled)
+        if cache is None:
+            cache = network.new_cache()
+        kept, start = cache, cached
+        if not can_rewind(cache):
+            network.read(prompt, positions, cached, settled, cache)
+            cache, start = copy.deepcopy(cache), settled
+        logits = network.read(prompt, positions, start, len(prompt.ids), cache)
+
+        written: list[int] = []
+        logprobs: list[float] = []
+        choose = self._chooser(decoding)
+        while True:
+            token = choose(logits)
+            written.append(token)
+            if decoding.logprobs:
+                logprobs.append(logits.log_softmax(-1)[token].item())
+            tail = network.template.decode(written[-32:])
+            ended = token in self._ends or any(stop in tail for stop in decoding.stop)
+            if ended or len(written) == limit:
+                break
+            logits = network.forward([token], positions[..., -1:] + len(written), cache)
+        self._prefixes.keep(prompt, written, kept)
+        text = (prompt.opening + network.template.decode(written)).strip()
+        return Reply(text, Usage(len(prompt.ids), len(written), cached), not ended, tuple(logprobs))
+
+    def _chooser(self, decoding: Decoding) -> Callable[[torch.Tensor], int]:
+        """Picks each next token from its logits, within the constraint."""
+        temperature = self.settings.temperature if decoding.temperature is None else decoding.temperature
+        random = torch.Generator()
+        random.manual_seed(random.seed() if decoding.seed is None else decoding.seed)
+        matcher = self._matcher(decoding)
+
+        def choose(logits: torch.Tensor) -> int:
+            logits = logits.cpu().index_fill(0, self._never, -torch.inf)
+            if matcher:
+                allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
+                logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
+            if temperature:
+                token = int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=random))
+            else:
+                token = int(logits.argmax())
+            if matcher and (not matcher.consume_token(token) or matcher.is_error()):
+                raise ChatError(
+                    f"The constraint cannot be met: {first_line(Exception(matcher.get_error()))}."
+                )
+            return token
+
+        return choose
+
+    def _matcher(self, decoding: Decoding) -> Any:
+        if (constraint := decoding.constraint) is None:
+            return None
+        if isinstance(constraint, Grammar):
+            grammar = llguidance.LLMatcher.grammar_from_lark(constraint.lark)
+        else:  # free whitespace lets a weak model pad for ever
+            compact: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+            grammar = llguidance.LLMatcher.grammar_from_json_schema(constraint.schema, defaults=compact)
+        return llguidance.LLMatcher(self._vocabulary, grammar, log_level=0)
+
+    @cached_property
+    def _vocabulary(self) -> Any:
+        size = self.network.model.config.get_text_config().vocab_size
+        return llguidance.hf.from_tokenizer(self.network.template.processor.tokenizer, size, self._ends[0])
+
+    @cached_property
+    def _never(self) -> torch.Tensor:
+        """An image token in a reply would stand for an image that is not there."""
+        return torch.tensor([self.network.model.config.image_token_id])

@@ -1,0 +1,103 @@
+"""What goes to a chat model and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from drpixel.config.agent import ChatSettings
+from drpixel.errors import DrpixelError
+
+Part = str | bytes
+"""Text, or a PNG image."""
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def images(self) -> list[bytes]:
+        return [part for part in self.parts if isinstance(part, bytes)]
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """Lark as llguidance reads it; `start: /.../` is a regular expression. In process only."""
+
+    lark: str
+
+
+@dataclass(frozen=True)
+class JsonSchema:
+    """Some endpoints ignore or refuse a schema, so check the reply against it."""
+
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How to write one reply. What is None comes from the model's settings."""
+
+    stop: tuple[str, ...] = ()  # whether the reply keeps the stop string is up to the back end
+    constraint: Grammar | JsonSchema | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    logprobs: bool = False
+
+
+PLAIN = Decoding()
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0  # those of the input that were not computed again
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str  # reasoning comes first, in <think> tags, wherever the back end had put it
+    usage: Usage = Usage()
+    truncated: bool = False  # it ran into max_tokens
+    logprobs: tuple[float, ...] = ()  # of each token, where asked for and offered
+
+    @property
+    def conclusion(self) -> str:
+        """The text after the reasoning; empty if that never ended."""
+        _, closed, rest = self.text.partition("</think>")
+        return rest.strip() if closed or self.text.startswith("<think>") else self.text
+
+
+class ChatError(DrpixelError):
+    """The model gave no reply."""
+
+
+class ContextOverflow(ChatError):
+    """The request has more tokens, images or bytes than the model takes. A smaller one may pass."""
+
+
+class ChatModel(Protocol):
+    """Safe to call from many threads. Every failure is a ChatError."""
+
+    settings: ChatSettings
+
+    def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply: ...
+
+
+def valid_unicode(text: str) -> str:
+    """Command lines and JSON can carry lone surrogates, which no tokenizer or file takes."""
+    return text.encode(errors="replace").decode()
