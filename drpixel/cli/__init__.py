@@ -1,6 +1,7 @@
 """The command line: argument parsing and printing. Commands import their work late, to start quickly."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -26,6 +27,7 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    os.environ.setdefault("LANCE_LOG", "error")
     log = logging.getLogger("drpixel")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)

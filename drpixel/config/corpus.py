@@ -1,5 +1,6 @@
 """Settings for building and searching a corpus."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +29,8 @@ class EmbedderSettings:
 
     def __post_init__(self) -> None:
         require_positive(self, "max_pixels", "batch_size")
+        if os.path.exists(path := os.path.expanduser(self.model)):
+            self.model = os.path.abspath(path)  # workers and later runs have other working directories
 
 
 @dataclass

@@ -36,9 +36,7 @@ EVERYTHING = Filter()
 class Retriever(Protocol):
     """Safe to call from many threads. An outage is a DrpixelError, never an empty result."""
 
-    def search(
-        self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING
-    ) -> list[Hit]:
+    def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
         """The best `k` pages, best first. Fewer means that no other page matches at all."""
 
     def page(self, doc: str, page: int) -> Page:

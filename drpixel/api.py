@@ -1,0 +1,97 @@
+"""The command line's operations as Python functions. Each imports only what it needs, to start quickly."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from drpixel.config import Settings, load_settings
+from drpixel.corpus.records import IngestReport
+from drpixel.corpus.store import Corpus
+from drpixel.errors import UsageError
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+
+Location = str | os.PathLike[str]
+Layers = str | Path | Sequence[str | Path] | None
+Overrides = str | Sequence[str] | None
+
+log = logging.getLogger(__name__)
+
+
+def open_corpus(
+    corpus: Location | None = None, config: Layers = None, overrides: Overrides = None
+) -> tuple[Corpus, Settings]:
+    """The settings include how the corpus was built, if it exists."""
+    store = Corpus(corpus)
+    remembered = store.catalog().state.remembered() if store.exists() else None
+    return store, load_settings(_listed(config), _listed(overrides), remembered=remembered)
+
+
+def open_to_build(
+    corpus: Location | None = None, config: Layers = None, overrides: Overrides = None
+) -> tuple[Corpus, Settings]:
+    """Like `open_corpus`, but a new corpus gets the profile that suits the hardware."""
+    store, settings = open_corpus(corpus, config, overrides)
+    if not store.exists():
+        from drpixel.runtime.cluster import has_gpu
+
+        if has_gpu():
+            settings = load_settings(_listed(config), _listed(overrides), profile="gpu")
+        log.info("New corpus at %s, with the %s profile.", store.uri, settings.profile)
+    return store, settings
+
+
+def ingest(
+    sources: Location | Sequence[Location],
+    *,
+    corpus: Location | None = None,
+    config: Layers = None,
+    overrides: Overrides = None,
+    prune: bool = False,
+    retry_failed: bool = False,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> IngestReport:
+    """Adds what is new or changed in `sources`: files, folders, globs or s3:// URIs."""
+    from drpixel.corpus.ingest import ingest
+
+    if not _listed(sources):
+        raise UsageError("Name at least one source to ingest.")
+    store, settings = open_to_build(corpus, config, overrides)
+    return ingest(store, _listed(sources), settings, prune=prune, retry_failed=retry_failed, on_progress=on_progress)
+
+
+def search(
+    query: str = "",
+    k: int = 5,
+    *,
+    corpus: Location | None = None,
+    doc: str | Sequence[str] | None = None,
+    image: Location | bytes | None = None,
+    within: Filter = EVERYTHING,
+    config: Layers = None,
+    overrides: Overrides = None,
+) -> list[Hit]:
+    """The best `k` pages for words, an image or both. For many queries, keep a `Searcher`."""
+    from drpixel.retrieval.search import Searcher
+
+    if not query.strip() and image is None:
+        raise UsageError("Give words or an image to search for.")
+    within = replace(within, docs=(*within.docs, *_listed(doc)))
+    return Searcher(*open_corpus(corpus, config, overrides)).search(query, k, image=read_image(image), within=within)
+
+
+def read_image(image: Location | bytes | None) -> bytes | None:
+    if image is None or isinstance(image, bytes):
+        return image
+    try:
+        return Path(image).read_bytes()
+    except OSError as error:
+        raise UsageError(f"The image {image} cannot be read: {error.strerror}.") from None
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike) else list(value)

@@ -1,0 +1,191 @@
+"""Brings a corpus up to date with its sources."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict
+from functools import partial
+
+from drpixel.config import Settings
+from drpixel.corpus.catalog import Catalog, State
+from drpixel.corpus.embedding import describe, plan
+from drpixel.corpus.naming import with_names
+from drpixel.corpus.records import Document, Failure, IngestReport, Space
+from drpixel.corpus.sources import File, Listing, is_gone, list_source
+from drpixel.corpus.spaces import require_same_vectors
+from drpixel.corpus.stages import Batch, Part, render_task
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.survey import MANY_FILES, Finding, survey
+from drpixel.corpus.tables import new_serials
+from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.writer import Arrival, Writer
+from drpixel.errors import UsageError
+from drpixel.runtime.cluster import capacity, cluster
+from drpixel.runtime.pipeline import resumable_map
+
+Progress = Callable[[int, int], None]
+"""Called with the pages done and their total."""
+
+_SCAN_COST = 8  # a task takes fewer pages that are likely to need OCR
+
+
+def ingest(
+    corpus: Corpus,
+    sources: Sequence[str | os.PathLike[str]],
+    settings: Settings,
+    *,
+    prune: bool = False,
+    retry_failed: bool = False,
+    on_progress: Progress | None = None,
+) -> IngestReport:
+    listings = [list_source(source, skip=f"{corpus.uri}/arxiv") for source in sources]
+    files = {file.source: file for listing in listings for file in listing.files}
+    report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
+    report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
+    report.removed = corpus.update(partial(_drop_missing, listings, prune))
+    if corpus.catalog().state.untidy:
+        tidy(corpus)
+    return report
+
+
+def ingest_files(
+    corpus: Corpus,
+    files: Sequence[File],
+    settings: Settings,
+    *,
+    retry_failed: bool = False,
+    on_progress: Progress | None = None,
+) -> IngestReport:
+    """Creates the corpus if need be, and leaves upkeep to the caller."""
+    catalog = corpus.catalog() if corpus.exists() else None
+    documents = catalog.documents if catalog else {}
+    if catalog:
+        _require_same_build(catalog.state, settings)
+    changed = [file for file in files if _is_due(file, documents.get(file.source), retry_failed)]
+    report = IngestReport()
+    if changed or not catalog:
+        with cluster() if not catalog or len(changed) >= MANY_FILES else nullcontext():  # to start it only once
+            state = catalog.state if catalog else _create(corpus, settings)
+            findings = survey(with_names(changed, documents), settings)
+            writer = Writer(corpus, state.space, report)
+            settled, new = _sort_out(findings, documents)
+            writer.publish(settled)
+            if new:
+                _render(corpus, new, state.space, settings, writer, on_progress)
+        documents = corpus.catalog().documents
+    rows = [documents[file.source] for file in files if file.source in documents]
+    report.failed = [Failure(row.source, row.reason) for row in rows if row.reason]
+    report.unchanged = len(files) - report.added - report.updated - len(report.failed)
+    return report
+
+
+def _is_due(file: File, known: Document | None, retry_failed: bool) -> bool:
+    return known is None or known.stamp != file.stamp or (bool(known.reason) and (known.transient or retry_failed))
+
+
+def _create(corpus: Corpus, settings: Settings) -> State:
+    space = describe(settings.embedder) if settings.embedder else None
+    corpus.create(State(settings.profile, asdict(settings.render), space))
+    state = corpus.catalog().state
+    _require_same_build(state, settings)  # another process may have been first
+    return state
+
+
+def _require_same_build(state: State, settings: Settings) -> None:
+    require_same_vectors(state.space, settings.embedder)
+    for name, value in asdict(settings.render).items():
+        if name != "ocr" and value != state.render[name]:
+            raise UsageError(
+                f"This corpus was built with render.{name}={state.render[name]}, not {value}; "
+                "leave that setting out, or ingest into a new corpus."
+            )
+
+
+def _sort_out(
+    findings: Sequence[Finding], documents: dict[str, Document]
+) -> tuple[list[Arrival], list[tuple[Arrival, bool]]]:
+    """What needs no rendering, and what does, with whether it looks scanned."""
+    holders = defaultdict(list)
+    for document in documents.values():
+        holders[document.content].append(document.source)
+    settled = [Arrival([finding.file], trouble=finding.trouble) for finding in findings if finding.trouble]
+    alike = defaultdict(list)
+    for finding in findings:
+        if finding.outline:
+            alike[finding.content, finding.outline].append(finding.file)
+    new, serials = [], new_serials(document.serial for document in documents.values())
+    for (content, outline), files in alike.items():
+        if content in holders:
+            newcomers = [file.source for file in files if not documents.get(file.source, Document("", "")).serial]
+            moved = dict(zip(newcomers, filter(is_gone, holders[content]), strict=False))
+            settled.append(Arrival(files, content, moved=moved))
+        else:
+            new.append((Arrival(files, content, outline.pages, next(serials)), outline.scanned))
+    return settled, new
+
+
+def _render(
+    corpus: Corpus,
+    new: Sequence[tuple[Arrival, bool]],
+    space: Space | None,
+    settings: Settings,
+    writer: Writer,
+    on_progress: Progress | None,
+) -> None:
+    writer.expect(arrival for arrival, _ in new)
+    total = sum(arrival.pages for arrival, _ in new)
+    with cluster():
+        stages, size = plan(partial(render_task, corpus, settings, space), space, settings)
+        size = min(size, max(_SCAN_COST, total // (2 * capacity()[0])))  # a small job still reaches every core
+        resumable_map(
+            _tasks(new, size),
+            stages,
+            commit=writer.commit,
+            wave_seconds=settings.ingest.commit_seconds,
+            on_result=counting(total, on_progress),
+        )
+
+
+def counting(total: int, on_progress: Progress | None) -> Callable[[Batch], None]:
+    done = 0
+
+    def count(batch: Batch | None) -> None:
+        nonlocal done
+        done += sum(batch.handled.values()) if batch else 0
+        if on_progress:
+            on_progress(done, total)
+
+    count(None)
+    return count
+
+
+def _tasks(new: Iterable[tuple[Arrival, bool]], size: int) -> Iterator[list[Part]]:
+    """Tasks of like cost: short documents share one, and long ones are spread over several."""
+    task: list[Part] = []
+    room = size
+    for arrival, scanned in new:
+        file, page, cost = arrival.files[0], 1, _SCAN_COST if scanned else 1
+        while page <= arrival.pages:
+            count = min(arrival.pages - page + 1, max(1, room // cost))
+            task.append(Part(file.source, file.stamp, arrival.serial, range(page, page + count)))
+            page, room = page + count, room - count * cost
+            if room <= 0:
+                yield task
+                task, room = [], size
+    if task:
+        yield task
+
+
+def _drop_missing(listings: Sequence[Listing], prune: bool, catalog: Catalog) -> int:
+    """Forgets failures whose file is gone, and with `prune` documents too. Only a whole listing tells of that."""
+    listed = {file.source for listing in listings for file in listing.files}
+    scopes = [listing.scope for listing in listings if not listing.unreadable]
+    columns = (catalog.table[name].to_pylist() for name in ("source", "serial"))
+    missing = [
+        source
+        for source, serial in zip(*columns, strict=True)
+        if source not in listed and (prune or not serial) and any(scope.match(source) for scope in scopes)
+    ]
+    # A listing leaves out hidden files, and those that came while this run was working.
+    return sum(bool(catalog.documents.pop(source).serial) for source in filter(is_gone, missing))

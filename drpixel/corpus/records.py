@@ -1,0 +1,92 @@
+"""The records that pass between the steps of building a corpus."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from drpixel.corpus.page import Block
+
+Channel = Literal["image", "text"]
+
+
+@dataclass(frozen=True, slots=True)
+class Description:
+    title: str = ""
+    authors: tuple[str, ...] = ()
+    date: str = ""  # ISO
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """One source file. With both pages and a `reason`, its latest version failed and an earlier one stays."""
+
+    source: str
+    doc: str
+    stamp: str = ""
+    content: str = ""  # the SHA-256 of the bytes that its pages were rendered from
+    serial: int = 0  # names its rows in the tables; documents with the same content share them; 0: no pages
+    pages: int = 0
+    title: str = ""
+    authors: tuple[str, ...] = ()
+    date: str = ""
+    categories: tuple[str, ...] = ()
+    reason: str = ""  # why it failed
+    transient: bool = False  # whether that failure may pass by itself
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Space:
+    """The vectors of one encoder."""
+
+    name: str
+    embedder: dict[str, Any]  # the settings that load it
+    dimension: int
+    channels: list[Channel]
+    fingerprint: list[float]  # its vector for a fixed text, to notice other weights under the same name
+    skill: dict[Channel, float]  # from 0 to 1: how well words find pages in each channel
+
+
+@dataclass
+class IngestReport:
+    added: int = 0
+    updated: int = 0  # edited or moved
+    unchanged: int = 0
+    removed: int = 0
+    pages: int = 0  # stored by this run
+    failed: list[Failure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outline:
+    pages: int
+    scanned: bool  # a guess, to size tasks by
+
+
+@dataclass(frozen=True)
+class Drawn:
+    image: bytes  # PNG
+    blocks: tuple[Block, ...]
+    needs_ocr: bool
+    title: str = ""  # the document's, on its first page
+
+
+class Broken(Exception):
+    """A file that will fail the same way until it changes. A failure that may pass is an OSError."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    reason: str
+    transient: bool
+
+    @classmethod
+    def of(cls, error: Exception) -> "Trouble":
+        if isinstance(error, OSError):
+            return cls(f"it cannot be read: {error.strerror}" if error.strerror else str(error), transient=True)
+        return cls(str(error), transient=False)

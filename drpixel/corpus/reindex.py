@@ -1,0 +1,103 @@
+"""Moves a corpus to another embedder, from its stored pages, while search goes on with the old one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drpixel.config import Settings
+from drpixel.corpus.catalog import Catalog
+from drpixel.corpus.embedding import describe, plan
+from drpixel.corpus.ingest import Progress, counting
+from drpixel.corpus.records import Space
+from drpixel.corpus.spaces import same_vectors
+from drpixel.corpus.stages import Batch, pictures_for
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.tables import one_of
+from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.writer import store_vectors
+from drpixel.errors import DrpixelError
+from drpixel.runtime.cluster import cluster
+from drpixel.runtime.pipeline import resumable_map
+
+
+def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progress: Progress | None = None) -> int:
+    """Returns the number of pages that it embedded. With the corpus's own embedder it only does upkeep."""
+    state = corpus.catalog().state
+    embedded = 0
+    if settings.embedder is None:
+        corpus.update(partial(_switch, None, None, settings.profile))
+    elif force or not same_vectors(state.space, settings.embedder):
+        with cluster():
+            resumable = state.next_space if same_vectors(state.next_space, settings.embedder) else None
+            space = resumable or _begin(corpus, describe(settings.embedder))
+            while True:  # until no ingest has added a document meanwhile
+                serials = set(corpus.catalog().table["serial"].to_pylist())
+                embedded += _fill(corpus, space, serials, settings, on_progress)
+                tidy(corpus)  # so that its index is there for the first query
+                if corpus.update(partial(_switch, space, serials, settings.profile)):
+                    break
+    tidy(corpus)
+    return embedded
+
+
+def _begin(corpus: Corpus, space: Space) -> Space:
+    with corpus.writing():
+        corpus.create_space(space)
+    corpus.update(lambda catalog: setattr(catalog.state, "next_space", space))
+    return space
+
+
+def _switch(space: Space | None, covered: set[int] | None, profile: str, catalog: Catalog) -> bool:
+    state = catalog.state
+    if space and space not in (state.space, state.next_space):
+        raise DrpixelError("Another reindex has taken over this corpus.")
+    if covered is not None and not covered.issuperset(catalog.table["serial"].to_pylist()):
+        return False
+    state.space, state.next_space, state.profile = space, None, profile
+    return True
+
+
+def _fill(corpus: Corpus, space: Space, serials: set[int], settings: Settings, on_progress: Progress | None) -> int:
+    with corpus.reading():
+        keys = _missing(corpus, space, serials)
+    stages, size = plan(partial(_load, corpus, space), space, settings)
+
+    def commit(batches: Sequence[Batch]) -> None:
+        with corpus.writing():
+            store_vectors(corpus, space, batches)
+        if any(batch.troubles for batch in batches):
+            raise DrpixelError(f"{space.embedder['model']} gave a vector that is not finite; the old embedder stays.")
+
+    resumable_map(
+        (keys[start : start + size] for start in range(0, len(keys), size)),
+        stages,
+        commit=commit,
+        wave_seconds=settings.ingest.commit_seconds,
+        on_result=counting(len(keys), on_progress),
+    )
+    return len(keys)
+
+
+def _missing(corpus: Corpus, space: Space, serials: set[int]) -> NDArray[np.int64]:
+    """The keys of the pages that lack a vector. A page without text has none in the text channel."""
+    missing = []
+    for channel in space.channels:
+        pages = corpus.pages.open().to_table(["key", "serial"], filter="text != ''" if channel == "text" else None)
+        wanted = pages["key"].to_numpy()[np.isin(pages["serial"].to_numpy(), list(serials))]
+        missing.append(np.setdiff1d(wanted, corpus.vectors(space, channel).open().to_table(["key"])["key"].to_numpy()))
+    return np.unique(np.concatenate(missing))
+
+
+def _load(corpus: Corpus, space: Space, keys: NDArray[np.int64]) -> Batch:
+    with corpus.reading():
+        pages = corpus.pages.open().to_table(filter=one_of("key", keys))
+        images = []
+        if "image" in space.channels:
+            rows = corpus.images.open().to_table(["key", "image"], filter=one_of("key", keys)).to_pylist()
+            by_key = {row["key"]: row["image"] for row in rows}
+            pages = pages.filter([key in by_key for key in pages["key"].to_pylist()])  # unless removed meanwhile
+            images = [by_key[key] for key in pages["key"].to_pylist()]
+    return Batch(pages, Counter(pages["serial"].to_pylist()), pictures=pictures_for(space, images))

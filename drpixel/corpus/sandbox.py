@@ -1,0 +1,121 @@
+"""Runs the renderer in a child process, so that a document that hangs or kills it costs only itself."""
+
+import os
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from drpixel.config.corpus import RenderSettings
+from drpixel.corpus.page import Box
+from drpixel.corpus.records import Broken, Drawn, Outline
+from drpixel.errors import first_line
+
+_MEMORY = 6 << 30
+_ENVIRONMENT = {
+    # Without these, glibc returns each page's pixels to the kernel and has them zeroed again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class Renderer:
+    """Each method raises Broken, or OSError for a failure that may pass. For one thread at a time."""
+
+    def __init__(self, seconds: int) -> None:
+        self._seconds = seconds
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def outline(self, path: str, settings: RenderSettings) -> Outline:
+        return self._call(path, "outline", [(settings,)])[0]
+
+    def draw(self, path: str, pages: Iterable[int], settings: RenderSettings) -> list[Drawn]:
+        return self._call(path, "draw", [(page, settings) for page in pages])
+
+    def region(self, path: str, page: int, box: Box, max_pixels: int) -> bytes:
+        return self._call(path, "region", [(page, box, max_pixels)])[0]
+
+    def _call(self, path: str, method: str, calls: list[tuple[Any, ...]]) -> list[Any]:
+        if self._child is None or self._child.poll() is not None:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                pipesize=1 << 20,
+            )
+            weakref.finalize(self, _end, self._child)
+        child = self._child
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump((path, method, calls, self._seconds), child.stdin)
+            child.stdin.flush()
+            reply = pickle.load(child.stdout)
+        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+            raise self._cause(child.wait()) from None
+        except BaseException:  # on Ctrl-C, its late reply must not be taken for that of the next call
+            _end(child)
+            raise
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _cause(self, status: int) -> Exception:
+        if status == -signal.SIGALRM:
+            return TimeoutError(f"a page took more than {self._seconds} s to render (ingest.page_seconds)")
+        if -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL):
+            return Broken(f"it crashed the renderer ({signal.Signals(-status).name})")
+        return OSError(f"the renderer was killed while reading it (status {status})")
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    child.kill()
+    child.communicate()
+
+
+def _serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # MuPDF prints its warnings
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_DATA)[1] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), replies)
+            replies.flush()
+
+
+def _answer(path: str, method: str, calls: list[tuple[Any, ...]], seconds: int) -> list[Any] | Exception:
+    import pymupdf
+
+    from drpixel.corpus.render import open_document
+
+    try:
+        signal.alarm(seconds)  # unhandled, it ends this process even inside C, and even if the parent is gone
+        document = open_document(path)
+        results = []
+        for arguments in calls:
+            signal.alarm(seconds)
+            results.append(getattr(document, method)(*arguments))
+        return results
+    except Broken as error:
+        return error
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            return error
+        return Broken(f"it is damaged: {first_line(error)}")
+    finally:
+        signal.alarm(0)
+        pymupdf.TOOLS.store_shrink(100)  # decoded images and warnings would pile up from file to file
+        pymupdf.TOOLS.reset_mupdf_warnings()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,159 @@
+"""Lists the documents under a source, and fetches them."""
+
+import glob
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from drpixel.corpus.records import Description, Failure
+from drpixel.corpus.storage import absolute, filesystem, is_remote
+from drpixel.errors import DrpixelError, first_line
+
+SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    source: str
+    stamp: str  # changes when the file does, and is known without reading it
+    doc: str = ""  # the id that it should get, if not its stem
+    description: Description | None = None  # if known from elsewhere
+
+
+@dataclass(frozen=True)
+class Listing:
+    scope: re.Pattern[str]  # matches every source that this listing would hold if it existed
+    files: list[File] = field(default_factory=list)
+    unreadable: list[Failure] = field(default_factory=list)
+
+
+def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
+    """Lists a file, a folder or a glob, without hidden files and without the folder `skip`."""
+    from fsspec.utils import glob_translate
+
+    if not os.fspath(source):
+        raise DrpixelError("A source is empty; name a file, a folder or a glob.")
+    uri = _locate(source)
+    try:
+        is_glob = glob.has_magic(uri) and not filesystem(uri).exists(uri)
+        root = uri[: uri.rindex("/", 0, len(re.split(r"[*?\[]", uri)[0]))] if is_glob else uri
+        # As in a folder that is named outright, a folder that a glob matches is searched to any depth.
+        pattern = glob_translate(uri[len(root) :]).removesuffix(r"\Z") if is_glob else ""
+        listing = Listing(re.compile(rf"{re.escape(root.rstrip('/'))}{pattern}(/.*)?\Z", re.DOTALL))
+        found = _remote(root) if is_remote(root) else _local(root or "/", listing, set())
+        for file in found:
+            if listing.scope.match(file.source) and not (skip and file.source.startswith(f"{skip}/")):
+                _admit(file, listing)
+    except DrpixelError:
+        raise
+    except FileNotFoundError as error:
+        raise DrpixelError(f"{uri} does not exist.") from error
+    except Exception as error:  # each object store's client has types of its own
+        raise DrpixelError(f"{uri} could not be listed: {first_line(error)}.") from error
+    if not listing.files and not listing.unreadable:
+        raise DrpixelError(f"{uri} holds no PDFs (nor PNG, JPEG or TIFF scans).")
+    listing.files.sort(key=lambda file: file.source)
+    return listing
+
+
+def _locate(source: str | os.PathLike[str]) -> str:
+    """A link to a file keeps its own name, as it does when its folder is listed."""
+    uri = os.fspath(source)
+    if is_remote(uri) or not os.path.isfile(uri):
+        return absolute(uri)
+    return os.path.join(absolute(os.path.dirname(uri) or "."), os.path.basename(uri))
+
+
+def _admit(file: File, listing: Listing) -> None:
+    try:
+        file.source.encode()
+    except UnicodeEncodeError:
+        listing.unreadable.append(Failure(ascii(file.source)[1:-1], "its path is not UTF-8; rename it"))
+    else:
+        listing.files.append(file)
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def _local(path: str, listing: Listing, ancestors: set[str]) -> Iterator[File]:
+    if not os.path.isdir(path):
+        yield File(path, stamp(path))
+        return
+    if (real := os.path.realpath(path)) in ancestors:
+        return
+    for entry in list(os.scandir(path)):
+        try:
+            if _hidden(entry.name):
+                continue
+            if entry.is_dir():
+                yield from _local(entry.path, listing, ancestors | {real})
+            elif entry.name.lower().endswith(SUFFIXES):
+                yield File(entry.path, stamp(entry.path))
+        except OSError as error:
+            listing.unreadable.append(Failure(entry.path, f"it cannot be read: {error.strerror}"))
+
+
+def _remote(uri: str) -> Iterator[File]:
+    store = filesystem(uri)
+    if store.isfile(uri):
+        yield File(uri, stamp(uri))
+        return
+    root = store._strip_protocol(uri)
+    for path, info in store.find(uri, detail=True).items():
+        inner = path[len(root) :]
+        if inner.lower().endswith(SUFFIXES) and not any(map(_hidden, inner.split("/"))):
+            yield File(uri + inner, _remote_stamp(info))
+
+
+def stamp(source: str) -> str:
+    if is_remote(source):
+        return _remote_stamp(filesystem(source).info(source))
+    status = os.stat(source)
+    # The change time also tells of an edit that keeps the size and puts the modification time back.
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def _remote_stamp(info: dict[str, Any]) -> str:
+    return f"{info['size']}-{info.get('ETag') or info.get('etag') or info.get('mtime')}"
+
+
+class Fetcher:
+    """Gives a local path for a file. Keeps its last download, as a long document is read part by part."""
+
+    def __init__(self) -> None:
+        self._held: tuple[str, str] | None = None
+        self._copy: Any = None
+
+    def __call__(self, source: str, version: str) -> str:
+        """Raises OSError if the file cannot be read, or no longer has the stamp `version`."""
+        if not is_remote(source):
+            require_unchanged(source, version)
+            return source
+        if self._held != (source, version):
+            self._held, self._copy = None, tempfile.NamedTemporaryFile()  # noqa: SIM115
+            try:
+                filesystem(source).get_file(source, self._copy.name)
+                require_unchanged(source, version)
+            except Exception as error:  # each object store's client has types of its own
+                raise OSError(first_line(error)) from error
+            self._held = source, version
+        return self._copy.name
+
+
+def require_unchanged(source: str, version: str) -> None:
+    if stamp(source) != version:
+        raise OSError("it changed while it was being read")
+
+
+def is_gone(source: str) -> bool:
+    """Only if that is certain."""
+    try:
+        stamp(source)
+    except Exception as error:  # each object store's client has types of its own
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

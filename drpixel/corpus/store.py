@@ -1,0 +1,99 @@
+"""A corpus: where its tables are, and how it is created and changed."""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import lance
+
+from drpixel.corpus.catalog import Catalog, State
+from drpixel.corpus.indexes import create_indexes
+from drpixel.corpus.records import Channel, Space
+from drpixel.corpus.storage import absolute, storage_errors
+from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
+from drpixel.errors import DrpixelError
+
+Result = TypeVar("Result")
+
+
+class Corpus:
+    """Only an address, so it can be sent to workers."""
+
+    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+        self.uri = absolute(location or os.environ.get("DRPIXEL_CORPUS") or "corpus")
+        self.documents = Table(f"{self.uri}/documents.lance")
+        self.pages = Table(f"{self.uri}/pages.lance")
+        self.images = Table(f"{self.uri}/images.lance")
+
+    def vectors(self, space: Space, channel: Channel) -> Table:
+        return Table(f"{self.uri}/vectors/{space.name}-{channel}.lance")
+
+    def vector_tables(self, *spaces: Space | None) -> list[Table]:
+        return [self.vectors(space, channel) for space in spaces if space for channel in space.channels]
+
+    def exists(self) -> bool:
+        with self.reading():
+            return self.documents.exists()
+
+    def catalog(self, session: lance.Session | None = None) -> Catalog:
+        with self.reading():
+            try:
+                return Catalog(self.documents.open(session))
+            except FileNotFoundError:
+                raise DrpixelError(f"There is no corpus at {self.uri}; build one with `drpixel ingest`.") from None
+
+    def create(self, state: State) -> None:
+        """The catalog comes last: a corpus exists whole or not at all. Of two that race, the first stays."""
+        with self.writing():
+            for table, schema in ((self.pages, PAGES), (self.images, IMAGES)):
+                table.create(schema)
+                create_indexes(table)
+            if state.space:
+                self.create_space(state.space)
+            self.documents.create(state.schema())
+
+    def create_space(self, space: Space) -> None:
+        for table in self.vector_tables(space):
+            table.create(vector_schema(space.dimension))
+            create_indexes(table)
+
+    def update(self, change: Callable[[Catalog], Result]) -> Result:
+        """Applies `change` to the latest catalog atomically, calling it anew if another writer came first."""
+        for attempt in range(100):
+            catalog = self.catalog()
+            with self.writing():
+                result = change(catalog)
+                rows = catalog.changes()
+                if rows is None or self.documents.replace(rows, catalog.dataset.version):
+                    return result
+            time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+        raise DrpixelError(f"Too many writers are changing {self.uri} at once; run this again.")
+
+    def status(self) -> dict[str, Any]:
+        catalog = self.catalog()
+        with self.reading():
+            documents = catalog.documents.values()
+        return {
+            "corpus": self.uri,
+            "documents": sum(1 for document in documents if document.serial),
+            "pages": sum({document.serial: document.pages for document in documents}.values()),
+            "failed": [{"source": row.source, "reason": row.reason} for row in documents if row.reason],
+            "profile": catalog.state.profile,
+            "embedder": catalog.state.space and catalog.state.space.embedder["model"],
+            "channels": ["keywords", *(catalog.state.space.channels if catalog.state.space else ())],
+            "reindexing": catalog.state.next_space and catalog.state.next_space.embedder["model"],
+            "contents": [
+                {"doc": row.doc, "source": row.source, "pages": row.pages, "title": row.title}
+                for row in documents
+                if row.serial
+            ],
+        }
+
+    def reading(self) -> AbstractContextManager[None]:
+        return storage_errors(f"read the corpus at {self.uri}")
+
+    def writing(self) -> AbstractContextManager[None]:
+        return storage_errors(f"write to the corpus at {self.uri}")

@@ -1,0 +1,144 @@
+"""The Lance tables, and the format version that each of them carries."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import lance
+import numpy as np
+import pyarrow as pa
+from lance.fragment import FragmentMetadata, write_fragments
+from numpy.typing import ArrayLike
+
+from drpixel.corpus.page import Block
+from drpixel.corpus.storage import lance_options
+from drpixel.errors import DrpixelError
+
+FORMAT = 1
+MAX_PAGES = 65_535  # of one document
+
+# A row belongs to the document with its `serial`, and its `key` is that serial plus the page number.
+_ROW = [pa.field("key", pa.int64()), pa.field("serial", pa.int64())]
+
+
+def new_serials(taken: Iterable[int]) -> Iterator[int]:
+    """Random, so that writers need not agree on them, and far enough apart to leave room for the pages."""
+    seen = {0, *taken}
+    while True:
+        if (serial := secrets.randbits(47) * (MAX_PAGES + 1)) not in seen:
+            seen.add(serial)
+            yield serial
+
+
+def serial_of(key: int) -> int:
+    return key - key % (MAX_PAGES + 1)
+
+
+def versioned(fields: Iterable[pa.Field], **more: Any) -> pa.Schema:
+    return pa.schema(fields, metadata={"drpixel": json.dumps({"format": FORMAT, **more})})
+
+
+IMAGES = versioned([*_ROW, pa.field("image", pa.large_binary(), metadata={"lance-encoding:compression": "none"})])
+PAGES = versioned([*_ROW, pa.field("text", pa.string()), pa.field("boxes", pa.list_(pa.float32()))])
+
+
+def vector_schema(dimension: int) -> pa.Schema:
+    return versioned([*_ROW, pa.field("vector", pa.list_(pa.float16(), dimension))])
+
+
+def image_rows(keys: ArrayLike, serials: ArrayLike, images: Sequence[bytes]) -> pa.Table:
+    return pa.table([keys, serials, images], schema=IMAGES)
+
+
+def page_rows(keys: ArrayLike, serials: ArrayLike, pages: Sequence[Sequence[Block]]) -> pa.Table:
+    texts = ["\n\n".join(block.text for block in blocks) for blocks in pages]
+    boxes = [[edge for block in blocks for edge in block.box] for blocks in pages]
+    return pa.table([keys, serials, texts, boxes], schema=PAGES)
+
+
+def blocks_of(text: str, boxes: Sequence[float]) -> tuple[Block, ...]:
+    corners = zip(boxes[::4], boxes[1::4], boxes[2::4], boxes[3::4], strict=True)
+    return tuple(map(Block, text.split("\n\n"), corners))
+
+
+def vector_rows(keys: ArrayLike, serials: ArrayLike, vectors: ArrayLike) -> pa.Table:
+    values = np.asarray(vectors, np.float16)
+    column = pa.FixedSizeListArray.from_arrays(values.reshape(-1), values.shape[1])
+    return pa.table([keys, serials, column], schema=vector_schema(values.shape[1]))
+
+
+def one_of(column: str, numbers: Iterable[int]) -> str:
+    """The only kind of filter that reaches Lance, so that no user's text is ever part of its SQL."""
+    listed = ",".join(str(int(number)) for number in numbers)
+    return f"{column} IN ({listed})" if listed else "false"
+
+
+class Table:
+    """A Lance table by its address. Cheap to make and to pickle."""
+
+    def __init__(self, uri: str) -> None:
+        self.uri = uri
+
+    def open(self, session: lance.Session | None = None) -> lance.LanceDataset:
+        """Raises FileNotFoundError if there is none."""
+        try:
+            dataset = lance.dataset(self.uri, storage_options=lance_options(self.uri), session=session)
+        except ValueError as error:
+            if "was not found" in str(error):
+                raise FileNotFoundError(f"{self.uri} does not exist") from error
+            raise
+        if (found := header(dataset)["format"]) > FORMAT:
+            raise DrpixelError(
+                f"{self.uri} has format version {found}, and this drpixel reads up to {FORMAT}; upgrade drpixel."
+            )
+        return dataset
+
+    def exists(self) -> bool:
+        try:
+            self.open()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def create(self, schema: pa.Schema) -> None:
+        """Leaves a table as it is that exists, or that another process creates meanwhile."""
+        try:
+            if not self.exists():
+                self._commit(lance.LanceOperation.Overwrite(schema, []), 0, max_retries=0)
+        except (OSError, lance.commit.CommitConflictError):
+            if not self.exists():
+                raise
+
+    def write(self, rows: pa.Table) -> list[FragmentMetadata]:
+        """Writes files that no reader sees until `append` commits them. Any worker can do this."""
+        if not rows.num_rows:
+            return []
+        return write_fragments(rows, self.uri, schema=rows.schema, storage_options=lance_options(self.uri))
+
+    def append(self, fragments: list[FragmentMetadata]) -> None:
+        if fragments:
+            self._commit(lance.LanceOperation.Append(fragments), self.open().version)
+
+    def add(self, rows: Sequence[pa.Table]) -> None:
+        if rows:
+            self.append(self.write(pa.concat_tables(rows)))
+
+    def replace(self, rows: pa.Table, version: int) -> bool:
+        """Compare and swap: False, and no change, unless `version` is still the latest."""
+        operation = lance.LanceOperation.Overwrite(rows.schema, self.write(rows))
+        try:
+            self._commit(operation, version, max_retries=0)
+        except lance.commit.CommitConflictError:
+            return False
+        return True
+
+    def _commit(self, operation: Any, version: int, max_retries: int = 50) -> None:
+        options = lance_options(self.uri)
+        lance.LanceDataset.commit(self.uri, operation, version, storage_options=options, max_retries=max_retries)
+
+
+def header(dataset: lance.LanceDataset) -> dict[str, Any]:
+    if not (text := (dataset.schema.metadata or {}).get(b"drpixel")):
+        raise DrpixelError(f"{dataset.uri} is a Lance table that drpixel did not write.")
+    return json.loads(text)

@@ -1,0 +1,99 @@
+"""Keeps a corpus fast and small. Safe beside any number of readers and writers."""
+
+import logging
+import time
+from itertools import pairwise
+
+from drpixel.corpus.catalog import Catalog
+from drpixel.corpus.indexes import extend_indexes
+from drpixel.corpus.storage import filesystem
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.tables import Table, one_of
+
+GRACE_SECONDS = 3600.0  # how long a replaced version stays, for those who still read it
+_CLAIM_SECONDS = 24 * 3600
+_MOST_SMALL_FRAGMENTS = 16
+
+log = logging.getLogger(__name__)
+
+
+def tidy(corpus: Corpus) -> None:
+    corpus.update(_drop_hopeless_claims)
+    catalog = corpus.catalog()
+    state = catalog.state
+    vectors = corpus.vector_tables(state.space, state.next_space)
+    with corpus.writing():
+        try:
+            for table in (corpus.pages, corpus.images, *vectors):
+                if state.dead:
+                    table.open().delete(one_of("serial", state.dead))
+                _compact(table, is_images=table is corpus.images)
+                extend_indexes(table)
+                _forget_old_versions(table)
+            _forget_old_versions(corpus.documents)
+        except Exception as error:
+            if "conflict" not in str(error).lower():
+                raise
+            log.debug("Another writer came between; the next upkeep finishes this one: %s", error)
+            return
+        retired = _drop_unused_vectors(corpus, vectors, state.retired)
+
+    def finish(latest: Catalog) -> None:
+        latest.state.dead = dict(latest.state.dead.items() - state.dead.items())
+        latest.state.retired = retired
+        latest.state.untidy &= latest.dataset.version != catalog.dataset.version
+
+    corpus.update(finish)
+
+
+def _drop_hopeless_claims(catalog: Catalog) -> None:
+    """Those of a writer that died, or that another one overtook. If it lives, it sees this when it publishes."""
+    if claims := catalog.state.claims:
+        stored = set(catalog.table["content"].to_pylist())
+        catalog.state.claims = {
+            serial: (content, since)
+            for serial, (content, since) in claims.items()
+            if content not in stored and time.time() < since + _CLAIM_SECONDS
+        }
+
+
+def _compact(table: Table, *, is_images: bool) -> None:
+    """Images stay in small files, as rewriting them is dear, and are rewritten so that removed ones really go."""
+    dataset = table.open()
+    target, deleted_share = (32, 0.0) if is_images else (65_536, 0.1)
+    fragments = [fragment.metadata for fragment in dataset.get_fragments()]
+    small = sum(fragment.physical_rows < target for fragment in fragments)
+    worn = any(fragment.num_deletions > deleted_share * fragment.physical_rows for fragment in fragments)
+    if worn or small > _MOST_SMALL_FRAGMENTS:
+        dataset.optimize.compact_files(
+            target_rows_per_fragment=target,
+            materialize_deletions_threshold=deleted_share,
+            num_threads=1,
+            batch_size=32 if is_images else 1024,
+        )
+
+
+def _forget_old_versions(table: Table) -> None:
+    """Lance would go by when a version was made, but readers hold one until it is replaced.
+
+    It also deletes the files of writes that never committed, once they are a week old.
+    """
+    dataset = table.open()
+    old = [
+        version["version"]
+        for version, successor in pairwise(dataset.versions())
+        if successor["timestamp"].timestamp() < time.time() - GRACE_SECONDS
+    ]
+    if old:
+        dataset.cleanup_old_versions(versions=old, error_if_tagged_old_versions=False)
+
+
+def _drop_unused_vectors(corpus: Corpus, used: list[Table], retired: dict[str, float]) -> dict[str, float]:
+    """Deletes the tables that have been unused for the grace period, and returns the rest of the unused."""
+    store, folder = filesystem(corpus.uri), f"{corpus.uri}/vectors"
+    present = {path.rpartition("/")[2] for path in store.ls(folder, detail=False)} if store.exists(folder) else set()
+    unused = {name for name in present if name.endswith(".lance")} - {table.uri.rpartition("/")[2] for table in used}
+    expired = {name for name in unused & retired.keys() if retired[name] < time.time() - GRACE_SECONDS}
+    for name in expired:
+        store.rm(f"{folder}/{name}", recursive=True)
+    return {name: retired.get(name, time.time()) for name in unused - expired}

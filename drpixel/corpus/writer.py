@@ -1,0 +1,125 @@
+"""Commits finished work so that each document appears whole, and once."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from drpixel.corpus.catalog import Catalog
+from drpixel.corpus.naming import free_name
+from drpixel.corpus.records import Description, Document, IngestReport, Space, Trouble
+from drpixel.corpus.sources import File
+from drpixel.corpus.stages import Batch
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.upkeep import tidy
+
+_UPKEEP_SECONDS = 600
+_OVERTAKEN = Trouble("another process changed the corpus meanwhile; run this again", transient=True)
+
+
+@dataclass
+class Arrival:
+    """The same bytes, under one name or several."""
+
+    files: list[File]
+    content: str = ""
+    pages: int = 0
+    serial: int = 0  # 0 where no rows are written: it failed, or the corpus has this content already
+    title: str = ""
+    trouble: Trouble | None = None
+    moved: dict[str, str] = field(default_factory=dict)  # the source that a file had before, by its new one
+
+
+class Writer:
+    def __init__(self, corpus: Corpus, space: Space | None, report: IngestReport) -> None:
+        self._corpus, self._space, self._report = corpus, space, report
+        self._expected: dict[int, Arrival] = {}
+        self._handled: Counter[int] = Counter()
+        self._tidied = time.monotonic()
+
+    def expect(self, arrivals: Iterable[Arrival]) -> None:
+        self._expected |= {arrival.serial: arrival for arrival in arrivals}
+
+    def commit(self, batches: Sequence[Batch]) -> None:
+        """Stores the batches' rows, and publishes the documents that they complete."""
+        serials = {serial for batch in batches for serial in batch.handled}
+        # Only once each: a claim that was dropped must stay so, as its first rows may be gone.
+        self._claim([self._expected[serial] for serial in serials if serial not in self._handled])
+        self._store(batches)
+        for batch in batches:
+            self._handled.update(batch.handled)
+            for serial, title in batch.titles.items():
+                self._expected[serial].title = title
+            for serial, trouble in batch.troubles.items():
+                self._expected[serial].trouble = trouble
+        whole = [serial for serial in serials if self._handled[serial] == self._expected[serial].pages]
+        self.publish([self._expected.pop(serial) for serial in whole])
+        if time.monotonic() > self._tidied + _UPKEEP_SECONDS:
+            tidy(self._corpus)
+            self._tidied = time.monotonic()
+
+    def publish(self, arrivals: Sequence[Arrival]) -> None:
+        if arrivals:
+            counts = self._corpus.update(lambda catalog: _publish(catalog, arrivals, self._space))
+            self._report.added += counts["added"]
+            self._report.updated += counts["updated"]
+            self._report.pages += counts["pages"]
+
+    def _claim(self, arrivals: Sequence[Arrival]) -> None:
+        def claim(catalog: Catalog) -> None:
+            catalog.state.claims |= {arrival.serial: (arrival.content, time.time()) for arrival in arrivals}
+            catalog.state.untidy = True
+
+        self._corpus.update(claim)
+
+    def _store(self, batches: Sequence[Batch]) -> None:
+        with self._corpus.writing():
+            self._corpus.images.append([fragment for batch in batches for fragment in batch.fragments])
+            self._corpus.pages.add([batch.pages for batch in batches])
+            if self._space:
+                store_vectors(self._corpus, self._space, batches)
+
+
+def store_vectors(corpus: Corpus, space: Space, batches: Sequence[Batch]) -> None:
+    for channel in space.channels:
+        corpus.vectors(space, channel).add([batch.vectors[channel] for batch in batches if channel in batch.vectors])
+
+
+def _publish(catalog: Catalog, arrivals: Sequence[Arrival], space: Space | None) -> Counter[str]:
+    documents, state = catalog.documents, catalog.state
+    stored = {document.content: document for document in documents.values() if document.serial}
+    taken = {document.doc for document in documents.values()}
+    counts: Counter[str] = Counter()
+    for arrival in arrivals:
+        claimed = state.claims.pop(arrival.serial, None)
+        if arrival.serial and not claimed:
+            state.dead[arrival.serial] = time.time()
+        rows = stored.get(arrival.content)
+        if rows is None and claimed and not arrival.trouble and state.space == space:
+            rows = Document("", "", "", arrival.content, arrival.serial, arrival.pages, arrival.title)
+            counts["pages"] += arrival.pages
+            state.untidy = True
+        for file in arrival.files:
+            before = documents.get(file.source)
+            if rows and not (before and before.serial) and arrival.moved.get(file.source) in documents:
+                before = documents.pop(arrival.moved[file.source])
+            before = before or Document(file.source, free_name(file, taken))
+            taken.add(before.doc)
+            if rows is None:
+                documents[file.source] = _failed(before, file, arrival.trouble or _OVERTAKEN)
+                continue
+            documents[file.source] = _placed(before, file, rows)
+            if (before.source, before.content) != (file.source, rows.content):
+                counts["updated" if before.serial else "added"] += 1
+    return counts
+
+
+def _placed(before: Document, file: File, rows: Document) -> Document:
+    known = file.description or Description(rows.title, rows.authors, rows.date, rows.categories)
+    place = (file.source, before.doc, file.stamp, rows.content, rows.serial, rows.pages)
+    return Document(*place, known.title, known.authors, known.date, known.categories)
+
+
+def _failed(before: Document, file: File, trouble: Trouble) -> Document:
+    reason = trouble.reason + (" (the pages of its earlier version stay)" if before.serial else "")
+    return replace(before, stamp=file.stamp, reason=reason, transient=trouble.transient)

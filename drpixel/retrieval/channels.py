@@ -1,0 +1,43 @@
+"""Each way of scoring pages: BM25 over their text, and nearness of their vectors."""
+
+from lance.query import MatchQuery
+
+from drpixel.corpus.indexes import search_effort
+from drpixel.corpus.records import Channel
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.models.encoders import Vectors
+from drpixel.retrieval.scope import Scope
+
+_EXACT_PAGES = 2000  # within so few, a scan beats the index, which would have to probe far to find them
+
+
+def keyword_scores(snapshot: Snapshot, scope: Scope, query: str, depth: int) -> dict[int, float]:
+    table = snapshot.pages.to_table(
+        ["key", "_score"],
+        full_text_query=MatchQuery(query, "text"),
+        filter=scope.sql,
+        prefilter=True,
+        limit=depth,
+    )
+    return dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
+
+
+def vector_scores(
+    snapshot: Snapshot, scope: Scope, channel: Channel, vector: Vectors, depth: int, probes: int | None
+) -> dict[int, float]:
+    """The cosine of each of the `depth` nearest pages; for text, that of its nearest passage."""
+    k = depth if channel == "image" else 3 * depth
+    while True:
+        nearest = {"column": "vector", "q": vector, "k": k, "metric": "dot", "use_index": False}
+        if snapshot.partitions[channel] and (scope.pages is None or scope.pages > _EXACT_PAGES):
+            nearest |= {"use_index": True, **search_effort(snapshot.partitions[channel], k, probes)}
+        table = snapshot.vectors[channel].to_table(
+            ["key", "_distance"], nearest=nearest, filter=scope.sql, prefilter=True
+        )
+        scores: dict[int, float] = {}
+        for key, distance in zip(table["key"].to_pylist(), table["_distance"].to_pylist(), strict=True):
+            if len(scores) < depth:
+                scores.setdefault(key, 1 - distance)
+        if len(scores) == depth or table.num_rows < k:
+            return scores
+        k *= 3

@@ -1,0 +1,118 @@
+"""Searches a corpus and reads its pages, always as it is now."""
+
+import threading
+import time
+from collections.abc import Sequence
+
+import lance
+
+from drpixel.config import Settings
+from drpixel.corpus.page import Box, Page
+from drpixel.corpus.records import Channel, Space
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.spaces import encoder_of, require_same_vectors
+from drpixel.corpus.storage import is_remote
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.tables import serial_of
+from drpixel.corpus.text import clean
+from drpixel.corpus.zoom import Magnifier
+from drpixel.errors import UsageError
+from drpixel.models.encoders import Encoder, Vectors
+from drpixel.models.pictures import decode
+from drpixel.retrieval.channels import keyword_scores, vector_scores
+from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.retrieval.scope import Scope, scope_of
+
+MAX_K = 1000
+MAX_QUERY_CHARACTERS = 10_000
+_SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
+_LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that nothing else finds
+
+
+class Searcher:
+    """The Retriever of a corpus."""
+
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self._corpus, self._settings = corpus, settings
+        self._session = lance.Session(index_cache_size_bytes=2 << 30)  # keeps indexes warm from version to version
+        self._snapshot = Snapshot(corpus, self._session)
+        self._opened = self._checked = time.monotonic()
+        self._encoders: dict[str, Encoder] = {}
+        self._refreshing, self._loading = threading.Lock(), threading.Lock()
+        self._magnifier = Magnifier(settings.ingest.page_seconds)
+        if settings.embedder:
+            require_same_vectors(self._snapshot.space, settings.embedder)
+
+    def snapshot(self) -> Snapshot:
+        with self._refreshing:
+            now = time.monotonic()
+            if now > self._checked + (0.5 if is_remote(self._corpus.uri) else 0):
+                if now > self._opened + _SNAPSHOT_SECONDS or not self._snapshot.is_current():
+                    self._snapshot, self._opened = Snapshot(self._corpus, self._session), now
+                self._checked = now
+            return self._snapshot
+
+    def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
+        if not 1 <= k <= MAX_K:
+            raise UsageError(f"k must be from 1 to {MAX_K}, not {k}.")
+        if len(query) > MAX_QUERY_CHARACTERS:
+            raise UsageError(f"The query has {len(query)} characters; the limit is {MAX_QUERY_CHARACTERS}.")
+        snapshot = self.snapshot()
+        scope = scope_of(snapshot, within)
+        with self._corpus.reading():
+            ranked = self._rank(snapshot, scope, clean(query), image, k)
+            if within.docs and len(ranked) < k:  # whoever names a document wants its pages, matched or not
+                keys = snapshot.pages.to_table(["key"], filter=scope.sql)["key"].to_pylist()
+                ranked += [(key, 0.0) for key in sorted(set(keys) - dict(ranked).keys())]
+        return _hits(snapshot, scope, ranked, k)
+
+    def page(self, doc: str, page: int) -> Page:
+        return self.snapshot().page(doc, page)
+
+    def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
+        return self._magnifier.region(self.snapshot(), doc, page, box, max_pixels)
+
+    def encoder(self, space: Space) -> Encoder:
+        with self._loading:
+            if space.name not in self._encoders:
+                self._encoders = {space.name: encoder_of(space)}
+            return self._encoders[space.name]
+
+    def encode(self, space: Space, query: str) -> Vectors:
+        return self.encoder(space).queries([query])[0]
+
+    def _rank(
+        self, snapshot: Snapshot, scope: Scope, query: str, image: bytes | None, k: int
+    ) -> list[tuple[int, float]]:
+        weights, space = self._settings.search, snapshot.space
+        probes: list[tuple[Channel, Vectors, float]] = []
+        if image is not None:
+            if space is None or "image" not in space.channels:
+                raise UsageError("This corpus has no image vectors to search by image; see `drpixel reindex`.")
+            # It outweighs all the words, so that a page is first for its own image whatever is asked.
+            probes.append(("image", self.encoder(space).images([decode(image)])[0], 100))
+        if query and space and (channels := [name for name in space.channels if getattr(weights, name) > 0]):
+            vector = self.encode(space, query)
+            probes += [
+                (name, vector, getattr(weights, name) * max(space.skill[name], _LEAST_SKILL)) for name in channels
+            ]
+        by_words = bool(query) and (weights.keywords > 0 or not probes)
+        depth = k if by_words + len(probes) == 1 else max(k, DEPTH)
+        rankings = []
+        if by_words:
+            scores = keyword_scores(snapshot, scope, query, depth)
+            rankings.append(Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0))
+        for channel, vector, weight in probes:
+            scores = vector_scores(snapshot, scope, channel, vector, depth, weights.probes)
+            rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
+        return list(rankings[0].scores.items()) if len(rankings) == 1 else fuse(rankings)
+
+
+def _hits(snapshot: Snapshot, scope: Scope, ranked: Sequence[tuple[int, float]], k: int) -> list[Hit]:
+    owned = [(serial, key - serial, score) for key, score in ranked if (serial := serial_of(key)) in scope.rows][:k]
+    documents = snapshot.documents_at([scope.rows[serial] for serial, _, _ in owned])
+    return [
+        Hit(row.doc, row.source, page, score, row.title, row.authors, row.date, row.categories)
+        for row, (_, page, score) in zip(documents, owned, strict=True)
+    ]

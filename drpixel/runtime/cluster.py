@@ -1,0 +1,130 @@
+"""Joins the Ray cluster that RAY_ADDRESS names, or starts a private one that talks only to loopback."""
+
+import logging
+import os
+import secrets
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from drpixel.errors import DrpixelError, first_line
+
+_LOCAL = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
+    "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
+}
+
+
+@contextmanager
+def cluster() -> Iterator[None]:
+    """Ray is ready inside. A connection or cluster that was there before is left as it is."""
+    import ray
+    from ray._private import ray_constants
+
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            # Under `uv run`, Ray would upload the working directory and build a second environment.
+            ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+            stack.enter_context(_joined(address) if (address := _address()) else _started())
+        yield
+
+
+def cores() -> int:
+    """The cores that this process may use, a container's limit included."""
+    from ray._private.utils import get_num_cpus
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(allowed, int(get_num_cpus(override_docker_cpu_warning=True))))
+
+
+def capacity() -> tuple[int, int]:
+    """The connected cluster's CPUs and GPUs."""
+    import ray
+
+    resources = ray.cluster_resources()
+    return max(1, int(resources.get("CPU", 0))), int(resources.get("GPU", 0))
+
+
+def has_gpu() -> bool:
+    """Whether Ray has a CUDA device, or would have. Starts no cluster."""
+    import ray
+    from ray._private.accelerators import NvidiaGPUAcceleratorManager as cuda
+
+    if ray.is_initialized() or _address():
+        with cluster():
+            return capacity()[1] > 0
+    visible = cuda.get_current_process_visible_accelerator_ids()
+    return visible not in ([], ["-1"]) and cuda.get_current_node_num_accelerators() > 0
+
+
+def _address() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return None if address == "local" else address
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    try:
+        connection = _connect(address=address)
+    except ConnectionError as error:
+        raise DrpixelError(f"No Ray cluster answers at RAY_ADDRESS={address}: {first_line(error)}.") from error
+    with connection:
+        yield
+
+
+@contextmanager
+def _started() -> Iterator[None]:
+    from ray._private import ray_constants
+
+    real_home = str(Path.home())
+    with ExitStack() as stack:
+        stack.callback(_reread_environment)
+        stack.enter_context(_environment(**_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32)))
+        _reread_environment()
+        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
+        ray_constants.ENABLE_RAY_CLUSTER = False
+        # Even with usage statistics off, Ray asks the cloud metadata addresses who hosts it, unless it finds
+        # this file in its home. So it gets a home of its own, and only its workers get the user's.
+        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="drpixel-ray-"))
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        with _environment(HOME=home):
+            connection = _connect(
+                address="local",
+                num_cpus=cores() + 1,  # one task more than cores, so that none idles between tasks
+                include_dashboard=False,
+                runtime_env={"env_vars": {"HOME": real_home}},
+            )
+        stack.enter_context(connection)
+        yield
+
+
+def _connect(**options: Any) -> Any:
+    import ray
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to run another program
+        return ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+def _reread_environment() -> None:
+    """Ray's core reads its settings and its token once, when it is imported."""
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -1,0 +1,176 @@
+"""Streams work through Ray Data, and commits its results in waves so that a rerun does only what is missing."""
+
+import logging
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable, Container, Generator, Hashable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from drpixel.errors import DrpixelError, first_line
+from drpixel.runtime.cluster import cluster
+
+Item = TypeVar("Item")
+
+_WAVE_BYTES = 64 << 20  # results wait in the driver, so this bounds its memory
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`start` runs on a worker and returns the function that is applied to each item there.
+
+    On tasks it runs for every item; on actors once, which suits loading a model.
+    A DrpixelError from either ends the whole job, so a failure of one item belongs in its result.
+    """
+
+    start: Callable[[], Callable[[Any], Any]]
+    actors: int = 0
+    cpus: float = 1
+    gpus: float = 0
+    in_flight: int = 1  # items that an actor works on at once, in threads
+
+
+def resumable_map(
+    items: Iterable[Item],
+    stages: Sequence[Stage],
+    *,
+    commit: Callable[[list[Any]], None],
+    key: Callable[[Item], Hashable] = lambda item: None,
+    done: Container[Hashable] = (),
+    wave_seconds: float = 30,
+    on_result: Callable[[Any], None] = lambda result: None,
+) -> None:
+    """Runs `stages` on each item whose key is not `done`, and hands each result to `commit` once, in no order.
+
+    What had finished is committed on an error or on Ctrl-C too. With nothing to do, Ray does not start.
+    """
+    todo = [pickle.dumps(item) for item in items if key(item) not in done]
+    if not todo:
+        return
+    wave: list[Any] = []
+    size, due = 0, time.monotonic() + wave_seconds
+    with cluster(), closing(_arrivals(todo, stages)) as arrivals:
+        try:
+            for payload in arrivals:
+                if payload:
+                    result = pickle.loads(payload)
+                    if isinstance(result, DrpixelError):
+                        raise result
+                    wave.append(result)
+                    size += len(payload)
+                    on_result(result)
+                if wave and (time.monotonic() > due or size > _WAVE_BYTES):
+                    full, wave = wave, []
+                    commit(full)
+                    size, due = 0, time.monotonic() + wave_seconds
+        finally:
+            if wave:
+                commit(wave)
+
+
+def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes, None, None]:
+    """Pickled results, and b"" while none comes: a slow item must not hold back the commit of finished ones."""
+    dataset = _dataset(todo, stages)
+    inbox: queue.Queue[bytes | BaseException | None] = queue.Queue(maxsize=16)
+    stopped = threading.Event()
+
+    def receive() -> None:
+        try:
+            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+                for payload in batch["item"].to_pylist():
+                    if stopped.is_set():
+                        return
+                    inbox.put(payload)
+            inbox.put(None)
+        except BaseException as error:
+            inbox.put(error)
+
+    threading.Thread(target=receive, daemon=True).start()
+    try:
+        while True:
+            try:
+                arrival = inbox.get(timeout=0.25)
+            except queue.Empty:
+                arrival = b""
+            if arrival is None:
+                return
+            if isinstance(arrival, BaseException):
+                raise arrival
+            yield arrival
+    finally:
+        stopped.set()
+        while not inbox.empty():
+            inbox.get()
+        if executor := dataset._current_executor:  # Ray Data has no public way to stop a run
+            executor.shutdown(force=True)
+
+
+def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
+    import ray.data
+
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    for handler in logging.getLogger("ray.data").handlers:
+        if not isinstance(handler, logging.FileHandler) and "File" not in type(handler).__name__:
+            handler.setLevel(logging.CRITICAL)
+    dataset = ray.data.from_arrow([_block([payload]) for payload in todo])
+    for stage in stages:
+        options = {
+            "batch_size": None,
+            "batch_format": "pyarrow",
+            "num_cpus": stage.cpus,
+            "num_gpus": stage.gpus,
+        }
+        if stage.actors:
+            pool = ray.data.ActorPoolStrategy(
+                min_size=1,  # the job starts with whatever fits, and grows as resources come free
+                max_size=stage.actors,
+                initial_size=min(stage.actors, len(todo)),
+                max_tasks_in_flight_per_actor=stage.in_flight + 1,
+                enable_true_multi_threading=stage.in_flight > 1,
+            )
+            dataset = dataset.map_batches(
+                _Worker, fn_constructor_args=[stage], compute=pool, max_concurrency=stage.in_flight, **options
+            )
+        else:
+            dataset = dataset.map_batches(_task, fn_args=[stage], **options)
+    return dataset
+
+
+def _block(payloads: list[bytes]) -> pa.Table:
+    return pa.table({"item": pa.array(payloads, pa.large_binary())})
+
+
+def _task(batch: pa.Table, stage: Stage) -> pa.Table:
+    return _Worker(stage)(batch)
+
+
+class _Worker:
+    """Passes errors on as results, and starts on its first item, since Ray restarts a failing actor forever."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._function: Callable[[Any], Any] | None = None
+        self._starting = threading.Lock()
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        items = (pickle.loads(payload.as_buffer()) for payload in batch["item"])
+        return _block([pickle.dumps(self._apply(item)) for item in items])
+
+    def _apply(self, item: Any) -> Any:
+        if isinstance(item, DrpixelError):
+            return item
+        try:
+            with self._starting:
+                self._function = self._function or self._stage.start()
+            return self._function(item)
+        except DrpixelError as error:
+            return error
+        except OSError as error:
+            return DrpixelError(f"A worker could not go on: {first_line(error)}.")

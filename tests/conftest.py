@@ -1,0 +1,50 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from drpixel.runtime.cluster import cluster
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def pytest_configure():
+    """Before Ray starts, since its workers inherit this. S3 can only mean the tests' own MinIO."""
+    for name in [name for name in os.environ if name.startswith(("AWS_", "RAY_ADDRESS", "OPENAI_"))]:
+        del os.environ[name]
+    for name in ("DRPIXEL_CONFIG", "DRPIXEL_CORPUS"):
+        os.environ.pop(name, None)
+    os.environ.update(
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
+        AWS_ACCESS_KEY_ID="drpixel-test",
+        AWS_SECRET_ACCESS_KEY="drpixel-test",
+        AWS_REGION="us-east-1",
+        AWS_EC2_METADATA_DISABLED="true",
+        CUDA_VISIBLE_DEVICES="",
+        LANCE_LOG="error",
+    )
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    folder = os.environ.get("DRPIXEL_TEST_DATA")
+    if not folder:
+        pytest.skip("DRPIXEL_TEST_DATA does not name the folder of real papers")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    """One cluster for all tests. Commands run as subprocesses join it through RAY_ADDRESS."""
+    import ray
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))  # workers unpickle functions of tests/
+        with cluster():
+            patch.setenv("RAY_ADDRESS", ray.get_runtime_context().gcs_address)
+            yield
