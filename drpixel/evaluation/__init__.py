@@ -1,0 +1,1 @@
+"""Benchmarks, grading, runs, sweeps and reports."""

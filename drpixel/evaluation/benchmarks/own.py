@@ -1,0 +1,53 @@
+"""drpixel's own question file."""
+
+import difflib
+import math
+
+from drpixel.evaluation.benchmarks import fields
+from drpixel.evaluation.benchmarks.rows import Row
+from drpixel.evaluation.question import Evidence, Question
+
+_ALSO = {"query": "question", "page": "pages", "document": "doc", "docs": "doc"}
+
+
+def own(row: Row) -> Question:
+    row = _renamed(row)
+    if "question" not in row.fields:
+        near = difflib.get_close_matches("question", row.fields, n=1)
+        raise row.fault("has no question" + (f"; rename the field {near[0]!r}" if near else ""))
+    text, label = row.required("question"), row.text("modality").lower()
+    evidence = [item for entry in row.each("evidence") for item in _evidence(_renamed(entry), required=True)]
+    return Question(
+        row.text("id") or fields.content_id(text, row.text("image")),
+        text,
+        row.text("answer"),
+        tuple(evidence or _evidence(row, required=False)),
+        fields.modality([label]) or label,
+        fields.picture(row, "image"),
+    )
+
+
+def _renamed(row: Row) -> Row:
+    aliased = {name: row.fields[alias] for alias, name in _ALSO.items() if alias in row.fields}
+    return Row(row.file, row.place, {**aliased, **row.fields})
+
+
+def _evidence(row: Row, *, required: bool) -> list[Evidence]:
+    listed = isinstance(row.fields.get("doc"), list)
+    docs = [item.text("doc") for item in (row.each("doc") if listed else [row]) if item.text("doc")]
+    pages = fields.pages(row, "pages") or fields.pages(row, "page_idx", first=0)
+    if not docs and (pages or required):
+        raise row.fault("has evidence or pages but no doc")
+    if len(docs) > 1 and pages:
+        raise row.fault("has pages for several documents; write them as evidence: [{doc, page}]")
+    grade = _grade(row) if required else 1
+    return [Evidence(doc, page, grade) for doc in docs for page in [*pages] or [None] if grade]  # type: ignore[list-item]
+
+
+def _grade(row: Row) -> float:
+    try:
+        if 0 <= (grade := float(row.text("grade") or 1)) < math.inf:
+            return grade
+    except ValueError:
+        pass
+    raise row.fault(f"has the grade {row.text('grade')!r}, which is not a number from 0 up")

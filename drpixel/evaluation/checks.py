@@ -1,0 +1,2 @@
+def validate(check: object) -> None:
+    raise ValueError("is not supported yet")
