@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from drpixel.config.agent import AgentSettings, ChatSettings
+from drpixel.config.arxiv import ArxivSettings
 from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
 
 
@@ -12,6 +13,7 @@ class Settings:
     render: RenderSettings = field(default_factory=RenderSettings)
     embedder: EmbedderSettings | None = field(default_factory=EmbedderSettings)
     ingest: IngestSettings = field(default_factory=IngestSettings)
+    arxiv: ArxivSettings = field(default_factory=ArxivSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     reader: ChatSettings = field(default_factory=ChatSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)

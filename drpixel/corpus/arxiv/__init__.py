@@ -1,0 +1,1 @@
+"""Fetches papers from arXiv into a corpus, and keeps them up to date."""
