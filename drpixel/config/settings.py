@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from drpixel.config.agent import AgentSettings, ChatSettings
 from drpixel.config.arxiv import ArxivSettings
 from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
+from drpixel.config.evaluation import BaselineSettings, EvalSettings, JudgeSettings, LimitSettings
 
 
 @dataclass
@@ -17,3 +18,7 @@ class Settings:
     search: SearchSettings = field(default_factory=SearchSettings)
     reader: ChatSettings = field(default_factory=ChatSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    baselines: BaselineSettings = field(default_factory=BaselineSettings)
+    judge: JudgeSettings = field(default_factory=JudgeSettings)
+    limits: LimitSettings = field(default_factory=LimitSettings)

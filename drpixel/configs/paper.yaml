@@ -4,6 +4,9 @@ render:
   stop_at_references: true
 embedder:
   model: Qwen/Qwen3-VL-Embedding-8B
+baselines:
+  text_embedder:
+    model: Qwen/Qwen3-Embedding-8B
 search:
   keywords: 0
 reader:

@@ -90,7 +90,8 @@ def _vectors(encoder: Encoder, channel: Channel, batch: Batch, rows: Sequence[in
     if channel == "image":
         inputs = [(row, batch.pictures[row]) for row in rows]
     else:
-        inputs = [(row, text) for row in rows for text in passages(batch.pages["text"][row].as_py())]
+        texts = [(row, batch.pages["text"][row].as_py()) for row in rows]
+        inputs = texts if batch.whole else [(row, part) for row, text in texts for part in passages(text)]
     if not inputs:
         return []
     owners = batch.pages.take([row for row, _ in inputs])

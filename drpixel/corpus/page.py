@@ -1,6 +1,7 @@
 """A page as readers get it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom as shares (0 to 1) of the page image."""
@@ -12,6 +13,19 @@ class Block:
 
     text: str
     box: Box
+
+
+RegionKind = Literal["text", "table", "figure", "equation"]
+
+
+@dataclass(frozen=True)
+class Region:
+    """A part of a page, as layout analysis finds it."""
+
+    kind: RegionKind
+    box: Box
+    text: str  # a table has a line for each row; a figure, the words printed in it
+    label: str = "text"  # the analysis's own class, such as title, section-header, caption or page-footer
 
 
 @dataclass(frozen=True)

@@ -7,22 +7,18 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from drpixel.config.corpus import RenderSettings
-from drpixel.corpus.page import Box
+from drpixel.corpus.page import Box, Region
 from drpixel.corpus.records import Broken, Drawn, Outline
 from drpixel.errors import first_line
+from drpixel.runtime.cluster import KEEP_FREED_MEMORY
 
 _MEMORY = 6 << 30
-_ENVIRONMENT = {
-    # Without these, glibc returns each page's pixels to the kernel and has them zeroed again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-    "OPENBLAS_NUM_THREADS": "1",
-}
+_ENVIRONMENT = {**KEEP_FREED_MEMORY, "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Renderer:
@@ -41,6 +37,9 @@ class Renderer:
     def region(self, path: str, page: int, box: Box, max_pixels: int) -> bytes:
         return self._call(path, "region", [(page, box, max_pixels)])[0]
 
+    def layout(self, path: str, page: int) -> tuple[Region, ...]:
+        return self._call(path, "layout", [(page,)])[0]
+
     def _call(self, path: str, method: str, calls: list[tuple[Any, ...]]) -> list[Any]:
         if self._child is None or self._child.poll() is not None:
             self._child = subprocess.Popen(
@@ -54,18 +53,19 @@ class Renderer:
             weakref.finalize(self, _end, self._child)
         child = self._child
         assert child.stdin and child.stdout
+        answers = child.stdout
         try:
             pickle.dump((path, method, calls, self._seconds), child.stdin)
             child.stdin.flush()
-            reply = pickle.load(child.stdout)
+            replies = list(iter(lambda: pickle.load(answers), None))
         except (EOFError, pickle.UnpicklingError, BrokenPipeError):
             raise self._cause(child.wait()) from None
         except BaseException:  # on Ctrl-C, its late reply must not be taken for that of the next call
             _end(child)
             raise
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
+        if isinstance(replies[-1], Exception):
+            raise replies[-1]
+        return replies
 
     def _cause(self, status: int) -> Exception:
         if status == -signal.SIGALRM:
@@ -88,11 +88,13 @@ def _serve() -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(EOFError):
         while True:
-            pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), replies)
+            for reply in _answer(*pickle.load(sys.stdin.buffer)):
+                pickle.dump(reply, replies)  # page by page, while it is still in the CPU's cache
+            pickle.dump(None, replies)
             replies.flush()
 
 
-def _answer(path: str, method: str, calls: list[tuple[Any, ...]], seconds: int) -> list[Any] | Exception:
+def _answer(path: str, method: str, calls: list[tuple[Any, ...]], seconds: int) -> Iterator[Any]:
     import pymupdf
 
     from drpixel.corpus.render import open_document
@@ -100,17 +102,12 @@ def _answer(path: str, method: str, calls: list[tuple[Any, ...]], seconds: int) 
     try:
         signal.alarm(seconds)  # unhandled, it ends this process even inside C, and even if the parent is gone
         document = open_document(path)
-        results = []
         for arguments in calls:
             signal.alarm(seconds)
-            results.append(getattr(document, method)(*arguments))
-        return results
-    except Broken as error:
-        return error
+            yield getattr(document, method)(*arguments)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            return error
-        return Broken(f"it is damaged: {first_line(error)}")
+        understood = isinstance(error, Broken) or (isinstance(error, OSError) and error.errno)
+        yield error if understood else Broken(f"it is damaged: {first_line(error)}")
     finally:
         signal.alarm(0)
         pymupdf.TOOLS.store_shrink(100)  # decoded images and warnings would pile up from file to file

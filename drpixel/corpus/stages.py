@@ -39,6 +39,7 @@ class Batch:
     fragments: list[FragmentMetadata] = field(default_factory=list)
     pictures: list[Image] = field(default_factory=list)  # for the encoder, one for each row of `pages`
     vectors: dict[Channel, pa.Table] = field(default_factory=dict)
+    whole: bool = False  # embed each text as it is, not as passages
     titles: dict[int, str] = field(default_factory=dict)
     troubles: dict[int, Trouble] = field(default_factory=dict)
 

@@ -12,7 +12,7 @@ import lance
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.indexes import create_indexes
 from drpixel.corpus.records import Channel, Space
-from drpixel.corpus.storage import absolute, storage_errors
+from drpixel.corpus.storage import absolute, filesystem, storage_errors
 from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
 from drpixel.errors import DrpixelError
 
@@ -33,6 +33,13 @@ class Corpus:
 
     def vector_tables(self, *spaces: Space | None) -> list[Table]:
         return [self.vectors(space, channel) for space in spaces if space for channel in space.channels]
+
+    def derived_tables(self) -> list[Table]:
+        """Layout, chunks and figures, which are built on demand. Their rows go when their document does."""
+        store, folder = filesystem(self.uri), f"{self.uri}/derived"
+        paths = store.ls(folder, detail=False) if store.exists(folder) else []
+        tables = (Table(f"{folder}/{path.rpartition('/')[2]}") for path in paths if path.endswith(".lance"))
+        return [table for table in tables if table.exists()]
 
     def exists(self) -> bool:
         with self.reading():

@@ -24,7 +24,7 @@ def tidy(corpus: Corpus) -> None:
     vectors = corpus.vector_tables(state.space, state.next_space)
     with corpus.writing():
         try:
-            for table in (corpus.pages, corpus.images, *vectors):
+            for table in (corpus.pages, corpus.images, *vectors, *corpus.derived_tables()):
                 if state.dead:
                     table.open().delete(one_of("serial", state.dead))
                 _compact(table, is_images=table is corpus.images)
