@@ -42,10 +42,11 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
         root = uri[: uri.rindex("/", 0, len(re.split(r"[*?\[]", uri)[0]))] if is_glob else uri
         # As in a folder that is named outright, a folder that a glob matches is searched to any depth.
         pattern = glob_translate(uri[len(root) :]).removesuffix(r"\Z") if is_glob else ""
-        listing = Listing(re.compile(rf"{re.escape(root.rstrip('/'))}{pattern}(/.*)?\Z", re.DOTALL))
+        outside = f"(?!{re.escape(skip)}/)" if skip else ""
+        listing = Listing(re.compile(rf"{outside}{re.escape(root.rstrip('/'))}{pattern}(/.*)?\Z", re.DOTALL))
         found = _remote(root) if is_remote(root) else _local(root or "/", listing, set())
         for file in found:
-            if listing.scope.match(file.source) and not (skip and file.source.startswith(f"{skip}/")):
+            if listing.scope.match(file.source):
                 _admit(file, listing)
     except DrpixelError:
         raise
