@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drpixel.config.bounds import require_positive
+from drpixel.errors import UsageError
 
 
 @dataclass
@@ -49,7 +50,8 @@ class SearchSettings:
     keywords: float = 1.0
     text: float = 0.5
     image: float = 1.0
-    probes: int | None = None  # partitions of the vector index to search; by default chosen from its size
+    effort: float = 0.6  # from 0 to 1: how much of the vector index a query may read
 
     def __post_init__(self) -> None:
-        require_positive(self, "probes")
+        if min(self.keywords, self.text, self.image) < 0 or not 0 <= self.effort <= 1:
+            raise UsageError("The search weights must not be negative, and search.effort must be from 0 to 1.")

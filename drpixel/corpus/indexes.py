@@ -9,6 +9,7 @@ from drpixel.corpus.tables import Table
 
 _VECTOR_INDEX = "vector_idx"
 _SCAN_VALUES = 1 << 24  # up to this many numbers, an exact scan is about as fast as an index
+_CANDIDATES = 36
 _MOST_SEGMENTS = 4  # each one is searched apart
 
 
@@ -56,9 +57,9 @@ def partitions_of(dataset: lance.LanceDataset) -> int:
     return len(dataset.centroids(index_name=_VECTOR_INDEX)) if _index(dataset, _VECTOR_INDEX) else 0
 
 
-def search_effort(partitions: int, k: int, probes: int | None) -> dict[str, Any]:
-    """Lance's own defaults probe so few partitions that they lose pages."""
-    return {"minimum_nprobes": probes or max(32, partitions // 8), "refine_factor": max(2, math.ceil(30 / k))}
+def search_options(k: int, effort: float) -> dict[str, Any]:
+    """The index keeps one bit a dimension, so its best candidates are scored again from the whole vectors."""
+    return {"use_index": True, "search_effort": effort, "refine_factor": max(2, math.ceil(_CANDIDATES / k))}
 
 
 def _outgrew_partitions(dataset: lance.LanceDataset, rows: int) -> bool:

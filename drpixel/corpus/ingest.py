@@ -1,5 +1,6 @@
 """Brings a corpus up to date with its sources."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,6 +29,8 @@ Progress = Callable[[int, int], None]
 """Called with the pages done and their total."""
 
 _SCAN_COST = 8  # a task takes fewer pages that are likely to need OCR
+
+log = logging.getLogger(__name__)
 
 
 def ingest(
@@ -113,6 +116,8 @@ def _sort_out(
     alike = defaultdict(list)
     for finding in findings:
         if finding.outline:
+            if finding.outline.dynamic_form:
+                log.warning("%s is a dynamic XFA form, whose fields cannot be drawn.", finding.file.source)
             alike[finding.content, finding.outline].append(finding.file)
     new, serials = [], new_serials(document.serial for document in documents.values())
     for (content, outline), files in alike.items():

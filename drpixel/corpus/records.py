@@ -66,6 +66,7 @@ class IngestReport:
 class Outline:
     pages: int
     scanned: bool  # a guess, to size tasks by
+    dynamic_form: bool = False  # XFA, which only Adobe's reader draws
 
 
 @dataclass(frozen=True)

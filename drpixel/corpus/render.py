@@ -10,7 +10,8 @@ import pymupdf
 from PIL import Image
 
 from drpixel.config.corpus import RenderSettings
-from drpixel.corpus.page import Block, Box
+from drpixel.corpus.layout import analyse
+from drpixel.corpus.page import Block, Box, Region
 from drpixel.corpus.png import Pixels, encode_png
 from drpixel.corpus.records import Broken, Drawn, Outline
 from drpixel.corpus.text import clean, is_garbled
@@ -55,7 +56,9 @@ class Pdf:
         if settings.stop_at_references:
             headings = (page.number + 1 for page in self._pdf if _REFERENCES.search(page.get_text()))
             pages = next(headings, pages)
-        return Outline(pages, scanned=not self._pdf.get_page_fonts(pages // 2))
+        scanned = not self._pdf.get_page_fonts(pages // 2)
+        has_xfa = self._pdf.xref_get_key(self._pdf.pdf_catalog(), "AcroForm/XFA")[0] != "null"
+        return Outline(pages, scanned, dynamic_form=has_xfa and not self._pdf.is_form_pdf)
 
     def draw(self, number: int, settings: RenderSettings) -> Drawn:
         page = self._pdf[number - 1]
@@ -80,6 +83,9 @@ class Pdf:
         scale = scale_within(clip.width, clip.height, _MAX_ZOOM, max_pixels)
         pixmap = page.get_pixmap(matrix=pymupdf.Matrix(scale, scale), clip=clip)
         return encode_png(_pixels(pixmap))
+
+    def layout(self, number: int) -> tuple[Region, ...]:
+        return analyse(self._pdf, number)
 
     def _title(self, first_page: Any) -> str:
         """The declared title if it is a real one, else the largest upright print on the first page."""
@@ -148,6 +154,9 @@ class Scan:
 
     def region(self, number: int, box: Box, max_pixels: int) -> bytes:
         return encode_png(np.asarray(fit(crop(self._frame(number), box), max_pixels)))
+
+    def layout(self, number: int) -> tuple[Region, ...]:
+        raise Broken("a scan has no text layer to analyse")
 
     def _frame(self, number: int) -> Image.Image:
         self._image.seek(number - 1)

@@ -48,7 +48,11 @@ def vector_schema(dimension: int) -> pa.Schema:
 
 
 def image_rows(keys: ArrayLike, serials: ArrayLike, images: Sequence[bytes]) -> pa.Table:
-    return pa.table([keys, serials, images], schema=IMAGES)
+    offsets = np.cumsum([0, *map(len, images)])  # Arrow's own builder would copy the images several times
+    column = pa.Array.from_buffers(
+        pa.large_binary(), len(images), [None, *map(pa.py_buffer, (offsets, b"".join(images)))]
+    )
+    return pa.table([keys, serials, column], schema=IMAGES)
 
 
 def page_rows(keys: ArrayLike, serials: ArrayLike, pages: Sequence[Sequence[Block]]) -> pa.Table:

@@ -2,7 +2,7 @@
 
 from lance.query import MatchQuery
 
-from drpixel.corpus.indexes import search_effort
+from drpixel.corpus.indexes import search_options
 from drpixel.corpus.records import Channel
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.models.encoders import Vectors
@@ -23,14 +23,14 @@ def keyword_scores(snapshot: Snapshot, scope: Scope, query: str, depth: int) -> 
 
 
 def vector_scores(
-    snapshot: Snapshot, scope: Scope, channel: Channel, vector: Vectors, depth: int, probes: int | None
+    snapshot: Snapshot, scope: Scope, channel: Channel, vector: Vectors, depth: int, effort: float
 ) -> dict[int, float]:
     """The cosine of each of the `depth` nearest pages; for text, that of its nearest passage."""
     k = depth if channel == "image" else 3 * depth
     while True:
         nearest = {"column": "vector", "q": vector, "k": k, "metric": "dot", "use_index": False}
         if snapshot.partitions[channel] and (scope.pages is None or scope.pages > _EXACT_PAGES):
-            nearest |= {"use_index": True, **search_effort(snapshot.partitions[channel], k, probes)}
+            nearest |= search_options(k, effort)
         table = snapshot.vectors[channel].to_table(
             ["key", "_distance"], nearest=nearest, filter=scope.sql, prefilter=True
         )

@@ -104,7 +104,7 @@ class Searcher:
             scores = keyword_scores(snapshot, scope, query, depth)
             rankings.append(Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0))
         for channel, vector, weight in probes:
-            scores = vector_scores(snapshot, scope, channel, vector, depth, weights.probes)
+            scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)
             rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
         return list(rankings[0].scores.items()) if len(rankings) == 1 else fuse(rankings)
 

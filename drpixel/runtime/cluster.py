@@ -12,9 +12,13 @@ from typing import Any
 
 from drpixel.errors import DrpixelError, first_line
 
+# Without these, glibc returns each page's memory to the kernel and has it zeroed again for the next.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
+    "RAY_enable_worker_prestart": "0",  # those would have Ray's home, and never be used
+    **KEEP_FREED_MEMORY,
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }
 
@@ -47,6 +51,13 @@ def capacity() -> tuple[int, int]:
 
     resources = ray.cluster_resources()
     return max(1, int(resources.get("CPU", 0))), int(resources.get("GPU", 0))
+
+
+def is_private() -> bool:
+    """Whether the connected cluster is on loopback, so that no other machine can join it."""
+    import ray
+
+    return ray.util.get_node_ip_address() == "127.0.0.1"
 
 
 def has_gpu() -> bool:
@@ -94,7 +105,7 @@ def _started() -> Iterator[None]:
         with _environment(HOME=home):
             connection = _connect(
                 address="local",
-                num_cpus=cores() + 1,  # one task more than cores, so that none idles between tasks
+                num_cpus=cores() + 1,  # one to spare, as Ray Data waits forever if actors hold them all
                 include_dashboard=False,
                 runtime_env={"env_vars": {"HOME": real_home}},
             )

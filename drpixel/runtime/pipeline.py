@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from drpixel.errors import DrpixelError, first_line
-from drpixel.runtime.cluster import cluster
+from drpixel.runtime.cluster import capacity, cluster, is_private
 
 Item = TypeVar("Item")
 
@@ -119,6 +119,11 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     for handler in logging.getLogger("ray.data").handlers:
         if not isinstance(handler, logging.FileHandler) and "File" not in type(handler).__name__:
             handler.setLevel(logging.CRITICAL)
+    # Ray Data runs one task at a time until its autoscaler grants a budget, which takes seconds.
+    # One stage on a cluster that cannot grow needs no budget.
+    fixed = len(stages) == 1 and is_private()
+    context.op_resource_reservation_enabled = not fixed
+    tasks = ray.data.TaskPoolStrategy(size=capacity()[0] if fixed else None)
     dataset = ray.data.from_arrow([_block([payload]) for payload in todo])
     for stage in stages:
         options = {
@@ -139,7 +144,7 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
                 _Worker, fn_constructor_args=[stage], compute=pool, max_concurrency=stage.in_flight, **options
             )
         else:
-            dataset = dataset.map_batches(_task, fn_args=[stage], **options)
+            dataset = dataset.map_batches(_task, fn_args=[stage], compute=tasks, **options)
     return dataset
 
 

@@ -1,0 +1,177 @@
+"""The table of each page's regions, and the job that fills it."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from drpixel.config import Settings
+from drpixel.corpus.indexes import create_indexes, extend_indexes
+from drpixel.corpus.ingest import Progress
+from drpixel.corpus.ocr import read_lines
+from drpixel.corpus.page import Block, Region
+from drpixel.corpus.records import Broken, Document
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.sources import is_gone, stamp
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.survey import thread_tools
+from drpixel.corpus.tables import Table, blocks_of, one_of, serial_of, versioned
+from drpixel.corpus.text import is_garbled
+from drpixel.errors import DrpixelError, first_line
+from drpixel.runtime.pipeline import Stage, resumable_map
+
+# The last two spare a reader from parsing `regions` to learn whether a page gives a baseline anything.
+LAYOUT = versioned(
+    [
+        pa.field("key", pa.int64()),
+        pa.field("serial", pa.int64()),
+        pa.field("regions", pa.string()),
+        pa.field("has_text", pa.bool_()),
+        pa.field("has_figure", pa.bool_()),
+    ]
+)
+
+_TASK_PAGES = 16
+_CAPTION_GAP = 0.05  # of the page's height
+
+log = logging.getLogger(__name__)
+
+
+def layout_table(corpus: Corpus) -> Table:
+    return Table(f"{corpus.uri}/derived/layout.lance")
+
+
+def analyse_corpus(
+    snapshot: Snapshot, settings: Settings, docs: Iterable[str] | None = None, on_progress: Progress | None = None
+) -> int:
+    """Finds the regions of the pages of `docs`, by default all, that have none yet. Returns how many those were."""
+    corpus, table = snapshot.corpus, layout_table(snapshot.corpus)
+    with corpus.writing():
+        table.create(LAYOUT)
+        create_indexes(table)
+    keys = unanalysed(snapshot, snapshot.rows if docs is None else [snapshot.document(doc).serial for doc in docs])
+    done = 0
+
+    def commit(wave: list[pa.Table]) -> None:
+        with corpus.writing():
+            table.add(wave)
+
+    def count(rows: pa.Table) -> None:
+        nonlocal done
+        done += rows.num_rows
+        if on_progress:
+            on_progress(done, len(keys))
+
+    if keys:
+        log.info("Analysing the layout of %d pages.", len(keys))
+        stage = Stage(lambda: partial(_analyse_pages, corpus, settings))
+        seconds = settings.ingest.commit_seconds
+        resumable_map(_tasks(snapshot, keys), [stage], commit=commit, wave_seconds=seconds, on_result=count)
+        with corpus.writing():
+            extend_indexes(table)
+    return len(keys)
+
+
+def unanalysed(snapshot: Snapshot, serials: Iterable[int]) -> list[int]:
+    """The keys of the pages that have no row yet, in order."""
+    with snapshot.corpus.reading():
+        pages = snapshot.pages.to_table(["key", "serial"])
+        present = layout_table(snapshot.corpus).open().to_table(["key"])["key"].to_numpy()
+    wanted = pages["key"].to_numpy()[np.isin(pages["serial"].to_numpy(), list(serials))]
+    return np.setdiff1d(wanted, present).tolist()
+
+
+def regions_of(corpus: Corpus, serial: int) -> dict[int, list[Region]]:
+    """By page, in order, for the pages of one document that have been analysed."""
+    with corpus.reading():
+        rows = layout_table(corpus).open().to_table(["key", "regions"], filter=one_of("serial", [serial]))
+    return {
+        row["key"] - serial: [Region(**found | {"box": tuple(found["box"])}) for found in json.loads(row["regions"])]
+        for row in rows.sort_by("key").to_pylist()
+    }
+
+
+def is_prose(region: Region) -> bool:
+    """Whether it has words that belong to the page's content, unlike a running header."""
+    return bool(region.text) and region.label not in ("page-header", "page-footer")
+
+
+def caption_of(region: Region, page: Sequence[Region]) -> str:
+    """The nearest caption above or below it."""
+    left, top, right, bottom = region.box
+    gaps = [
+        (max(other.box[1] - bottom, top - other.box[3]), other.text)
+        for other in page
+        if other.label == "caption" and other.box[0] < right and left < other.box[2]
+    ]
+    gap, text = min(gaps, default=(0, ""))
+    return text if gap < _CAPTION_GAP else ""
+
+
+def _tasks(snapshot: Snapshot, keys: list[int]) -> Iterator[tuple[Document, list[int]]]:
+    for serial, group in groupby(keys, serial_of):
+        [document], own = snapshot.documents_at([snapshot.rows[serial]]), list(group)
+        yield from ((document, own[start : start + _TASK_PAGES]) for start in range(0, len(own), _TASK_PAGES))
+
+
+def _analyse_pages(corpus: Corpus, settings: Settings, task: tuple[Document, list[int]]) -> pa.Table:
+    document, keys = task
+    path = _source(document, settings)
+    with corpus.reading():
+        stored = corpus.pages.open().to_table(["key", "text", "boxes"], filter=one_of("key", keys)).to_pylist()
+    rows = []
+    for page in stored:
+        key, blocks = page["key"], blocks_of(page["text"], page["boxes"])
+        regions = path and _if_complete(path, key - document.serial, blocks, settings)
+        regions = regions or _from_image(corpus, key, blocks, settings)
+        found = (any(map(is_prose, regions)), any(region.kind == "figure" for region in regions))
+        values = (key, document.serial, json.dumps([asdict(region) for region in regions]), *found)
+        rows.append(dict(zip(LAYOUT.names, values, strict=True)))
+    return pa.Table.from_pylist(rows, LAYOUT)
+
+
+def _source(document: Document, settings: Settings) -> str:
+    """A local path to the bytes that the pages were rendered from; empty if those are no longer there."""
+    if is_gone(document.source):
+        return ""
+    try:
+        path = thread_tools(settings.ingest.page_seconds)[0](document.source, now := stamp(document.source))
+        if now == document.stamp and not document.reason:
+            return path
+        with open(path, "rb") as file:
+            return path if hashlib.file_digest(file, "sha256").hexdigest() == document.content else ""
+    except Exception as error:  # each object store's client has types of its own
+        raise DrpixelError(f"{document.source} cannot be read for layout analysis: {first_line(error)}.") from error
+
+
+def _if_complete(path: str, page: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
+    """Nothing if the analysis fails or misses most of the text, as it does where that text came from OCR."""
+    with suppress(Broken, OSError):
+        regions = thread_tools(settings.ingest.page_seconds)[1].layout(path, page)
+        text = "".join(region.text for region in regions)
+        if 2 * len(text) >= sum(len(block.text) for block in blocks) and not is_garbled(text):
+            return regions
+    return ()
+
+
+def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
+    from drpixel.corpus.layout import facsimile
+
+    with corpus.reading():
+        images = corpus.images.open().to_table(["image"], filter=one_of("key", [key]))["image"].to_pylist()
+    if not images:  # removed meanwhile
+        return ()
+    blocks = blocks or (read_lines(images[0]) if settings.render.ocr else ())
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(facsimile(images[0], blocks))
+        file.flush()
+        regions = _if_complete(file.name, 1, blocks, settings)
+    return regions or tuple(Region("text", block.box, block.text) for block in blocks)

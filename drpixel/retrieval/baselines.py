@@ -1,0 +1,125 @@
+"""Searches chunks and figures, with the channels and the fusion that pages have."""
+
+import copy
+import threading
+from dataclasses import dataclass
+
+from drpixel.config import Settings
+from drpixel.corpus.indexes import partitions_of
+from drpixel.corpus.page import Box
+from drpixel.corpus.records import Space
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.spaces import encoder_of
+from drpixel.corpus.tables import one_of, serial_of
+from drpixel.corpus.text import clean
+from drpixel.corpus.units import KINDS, Kind, Units
+from drpixel.errors import DrpixelError
+from drpixel.models.encoders import Encoder, Vectors
+from drpixel.retrieval.channels import keyword_scores, vector_scores
+from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
+from drpixel.retrieval.hits import EVERYTHING, Filter
+from drpixel.retrieval.scope import Scope, scope_of
+from drpixel.retrieval.search import Searcher, check_query
+
+
+@dataclass(frozen=True)
+class UnitHit:
+    doc: str
+    source: str
+    content: str
+    page: int
+    score: float
+    index: int  # among its document's chunks or figures, from 0
+    text: str
+    box: Box | None  # a figure's
+
+
+class NotBuilt(DrpixelError):
+    """A baseline that lacks some of the corpus would lose to pages unfairly, so it is not searched at all."""
+
+
+class Baselines:
+    """Safe to call from many threads. Follows the corpus as `searcher` does."""
+
+    def __init__(self, searcher: Searcher, settings: Settings) -> None:
+        self._searcher, self._settings = searcher, settings
+        self._opened: dict[Kind, tuple[Snapshot, Snapshot]] = {}
+        self._encoders: dict[str, Encoder] = {}
+        self._lock = threading.Lock()
+
+    def kinds(self) -> list[Kind]:
+        """Those that can be searched now."""
+        ready = []
+        for kind in KINDS:
+            try:
+                self._view(kind)
+            except NotBuilt:
+                continue
+            ready.append(kind)
+        return ready
+
+    def search(self, kind: Kind, query: str, k: int, *, within: Filter = EVERYTHING) -> list[UnitHit]:
+        check_query(query, k)
+        view = self._view(kind)
+        scope = scope_of(view, within)
+        with view.corpus.reading():
+            ranked = self._rank(view, scope, clean(query), k)
+            stored = view.pages.to_table(filter=one_of("key", dict(ranked))).to_pylist()
+        units = {unit["key"]: unit for unit in stored}
+        ranked = [(key, score) for key, score in ranked if key in units]
+        documents = view.documents_at([scope.rows[serial_of(key)] for key, _ in ranked])
+        hits = []
+        for row, (key, score) in zip(documents, ranked, strict=True):
+            page, text, box = (units[key][name] for name in ("page", "text", "box"))
+            shown = text[: self._settings.baselines.shown_characters]
+            hits.append(
+                UnitHit(row.doc, row.source, row.content, page, score, key - row.serial, shown, box and tuple(box))
+            )
+        return hits
+
+    def _rank(self, view: Snapshot, scope: Scope, query: str, k: int) -> list[tuple[int, float]]:
+        weights, space, depth = self._settings.search, view.space, max(k, DEPTH)
+        rankings = []
+        if query and space and getattr(weights, channel := space.channels[0]) > 0:
+            scores = vector_scores(view, scope, channel, self._encode(space, query), depth, weights.effort)
+            weight = getattr(weights, channel) * max(space.skill[channel], 0.01)
+            rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
+        if query and (weights.keywords > 0 or not rankings):
+            scores = keyword_scores(view, scope, query, depth)
+            rankings.append(Ranking(scores, weights.keywords or 1, min(scores.values()) if len(scores) == depth else 0))
+        return fuse(rankings)[:k]
+
+    def _encode(self, space: Space, query: str) -> Vectors:
+        if (pages := self._searcher.snapshot().space) and pages.name == space.name:
+            return self._searcher.encode(pages, query)
+        with self._lock:
+            if space.name not in self._encoders:
+                self._encoders = {space.name: encoder_of(space)}
+        return self._encoders[space.name].queries([query])[0]
+
+    def _view(self, kind: Kind) -> Snapshot:
+        snapshot = self._searcher.snapshot()
+        with self._lock:
+            if kind not in self._opened or self._opened[kind][0] is not snapshot:
+                with snapshot.corpus.reading():
+                    self._opened[kind] = snapshot, _with_units(snapshot, Units(snapshot, kind, self._settings))
+            return self._opened[kind][1]
+
+
+def _with_units(snapshot: Snapshot, units: Units) -> Snapshot:
+    """The snapshot with units in the place of its pages, for the channels to search."""
+    if not units.rows.exists():
+        raise NotBuilt(f"This corpus has no {units.kind} baseline; build it with `drpixel baselines`.")
+    if missing := units.missing(snapshot):
+        raise NotBuilt(
+            f"The {units.kind} baseline lacks {len(missing)} new or edited documents; run `drpixel baselines`."
+        )
+    view = copy.copy(snapshot)
+    view.pages, view.space = units.rows.open(), units.space()
+    view.vectors = {channel: units.vectors.open() for channel in view.space.channels} if view.space else {}
+    view.partitions = {channel: partitions_of(table) for channel, table in view.vectors.items()}
+    tables = (view.pages, *view.vectors.values())
+    gone = {serial for table in tables for serial in table.to_table(["serial"])["serial"].unique().to_pylist()}
+    gone -= snapshot.rows.keys()
+    view.published = f"NOT {one_of('serial', gone)}" if gone else None
+    return view
