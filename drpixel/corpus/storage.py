@@ -47,9 +47,12 @@ def _s3_endpoint() -> str | None:
 
 @contextmanager
 def storage_errors(what: str) -> Iterator[None]:
-    """Lance reports a full disk, a denied request or an outage as any of these types, with Rust's trace."""
+    """Lance reports a full disk, a denied request or an outage as any of three types, with Rust's trace."""
     try:
         yield
-    except (OSError, ValueError, RuntimeError) as error:
+    except Exception as error:
+        from_s3fs = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))  # slow to import
+        if not (from_s3fs or isinstance(error, OSError | ValueError | RuntimeError)):
+            raise
         cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0]
         raise DrpixelError(f"Could not {what}: {cause}.") from error
