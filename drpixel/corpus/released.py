@@ -194,7 +194,8 @@ def _vectors(matrix: Matrix, rows: Rows) -> NDArray[np.float32]:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     if len(bad := rows["page"][~(np.isfinite(lengths) & (lengths > 0))[:, 0]]):
         raise Broken(f"the vector of page {bad[0]} is zero or not finite")
-    return vectors / np.where(abs(lengths - 1) < 0.01, 1, lengths)  # unit vectors stay as released, bit for bit
+    vectors /= np.where(abs(lengths - 1) < 0.01, 1, lengths)  # unit vectors stay as released, bit for bit
+    return vectors
 
 
 def _ranges(uris: list[str], starts: list[int], ends: list[int]) -> list[bytes]:

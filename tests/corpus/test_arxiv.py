@@ -14,6 +14,7 @@ from drpixel.corpus.arxiv.papers import ids_in, parse_id
 from drpixel.corpus.arxiv.shelf import Shelf
 from drpixel.corpus.removal import remove
 from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.retrieval.hits import Filter
@@ -165,6 +166,19 @@ def test_the_watermark_passes_only_papers_that_are_stored_or_recorded(arxiv, cor
     assert run().failed == []
     assert arxiv.downloads == [f"{A}v1", f"{D}v1"]
     assert held(corpus) == dict.fromkeys([A, B, C, D], 1)
+
+
+def test_a_corpus_on_object_storage_keeps_its_papers_there(arxiv, run, bucket):
+    corpus = Corpus(f"{bucket}/corpus")
+    arxiv.submit(A, ["Walrus"])
+    arxiv.submit(B, ["Otter"])
+    assert counts(run(into=corpus, **MARCH)) == (2, 0, 0, 0, 0)
+
+    pdf = arxiv.submit(A, ["Narwhal", "Beluga"])
+    arxiv.submit(B, [])
+    assert counts(run(into=corpus)) == (0, 1, 0, 1, 0)
+    assert held(corpus) == {A: 2}
+    assert list(filesystem(bucket).cat(f"{corpus.uri}/arxiv/*.pdf").values()) == [pdf]
 
 
 def test_the_command_fetches_a_list_of_ids(arxiv, corpus, ray_cluster, tmp_path):

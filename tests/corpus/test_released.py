@@ -11,6 +11,8 @@ from PIL import Image
 from drpixel import api
 from drpixel.corpus import released
 from drpixel.corpus.catalog import State
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.retrieval.search import Searcher
@@ -159,3 +161,13 @@ def test_a_corpus_that_was_built_another_way_is_refused(corpus, tmp_path):
     corpus.create(State("cpu", {}))
     with pytest.raises(DrpixelError, match="import into a new corpus"):
         run(corpus, write_release(tmp_path / "release", PAGES))
+
+
+def test_a_release_is_imported_from_object_storage(tmp_path, bucket, ray_cluster, monkeypatch):
+    release, corpus = write_release(tmp_path / "release", PAGES), Corpus(f"{bucket}/corpus")
+    filesystem(bucket).put(str(release.folder), f"{bucket}/release", recursive=True)
+    release.folder = f"{bucket}/release"
+
+    assert run(corpus, release).pages == 6
+    assert Snapshot(corpus).page_images([(doc, page_idx + 1) for doc, page_idx in PAGES]) == release.images
+    assert assert_idle(corpus, release, monkeypatch).unchanged == 3
