@@ -6,6 +6,7 @@ from drpixel.config.agent import AgentSettings, ChatSettings
 from drpixel.config.arxiv import ArxivSettings
 from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
 from drpixel.config.evaluation import BaselineSettings, EvalSettings, JudgeSettings, LimitSettings
+from drpixel.config.service import RemoteSettings, ServiceSettings
 
 
 @dataclass
@@ -22,3 +23,5 @@ class Settings:
     baselines: BaselineSettings = field(default_factory=BaselineSettings)
     judge: JudgeSettings = field(default_factory=JudgeSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)
+    service: ServiceSettings = field(default_factory=ServiceSettings)
+    remote: RemoteSettings = field(default_factory=RemoteSettings)

@@ -7,3 +7,6 @@ reader:
   context_tokens: 65536
 agent:
   max_pixels: 1048576
+service:
+  retriever_gpus: 0.25
+  reader_gpus: 0.75

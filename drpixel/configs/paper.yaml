@@ -21,3 +21,7 @@ agent:
   require_citation: false
   count_pages_from: 0
   keep_share: 1.0
+service:
+  engine: vllm  # `drpixel serve` runs the reader itself; other commands find it at base_url
+  retriever_gpus: 1
+  reader_gpus: 2

@@ -8,6 +8,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from drpixel.errors import UsageError, first_line
 
+FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "GIF", "BMP")
 _MIN_SIDE = 64  # pixels: vision models need whole patches
 _MAX_SIDE = 12_000
 _MAX_ASPECT = 50  # Qwen's processors refuse more than 200
@@ -15,7 +16,7 @@ _MAX_ASPECT = 50  # Qwen's processors refuse more than 200
 
 def decode(data: bytes) -> Image.Image:
     try:
-        return upright_rgb(Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "TIFF", "WEBP", "GIF", "BMP")))
+        return upright_rgb(Image.open(io.BytesIO(data), formats=FORMATS))
     except UnidentifiedImageError:
         raise UsageError("The image is not a PNG, JPEG, TIFF, WebP, GIF or BMP file.") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -36,7 +36,7 @@ _OPTIONAL = ("max_tokens", "stop", "temperature", "seed", "logprobs", "response_
 
 
 class EndpointChat:
-    def __init__(self, settings: ChatSettings) -> None:
+    def __init__(self, settings: ChatSettings, http_client: Any = None) -> None:
         self.settings = settings
         self._key = os.environ.get(settings.api_key_env, "").strip()
         self._refused: set[str] = set()
@@ -46,6 +46,7 @@ class EndpointChat:
                 base_url=settings.base_url,
                 api_key=self._key or "none",
                 max_retries=settings.retries,
+                http_client=http_client,
                 timeout=openai.Timeout(settings.timeout_seconds, connect=10),
             )
         except Exception as error:  # the HTTP client's own type for a malformed URL, among others
@@ -92,18 +93,14 @@ class EndpointChat:
         options: dict[str, Any] = {
             limit: decoding.max_tokens or self.settings.max_tokens,
             "stop": list(decoding.stop) or None,
-            "temperature": self.settings.temperature
-            if decoding.temperature is None
-            else decoding.temperature,
+            "temperature": self.settings.temperature if decoding.temperature is None else decoding.temperature,
             "seed": decoding.seed,
             "logprobs": decoding.logprobs or None,
         }
         if schema := getattr(decoding.constraint, "schema", None):
             named = {"name": "reply", "schema": schema}
             options["response_format"] = {"type": "json_schema", "json_schema": named}
-        return {
-            name: value for name, value in options.items() if value is not None and name not in self._refused
-        }
+        return {name: value for name, value in options.items() if value is not None and name not in self._refused}
 
     def _words(self, error: Exception) -> str:
         body = getattr(error, "body", None)
@@ -136,9 +133,7 @@ def _encode_part(part: Part) -> dict[str, Any]:
 def _decode(completion: Any) -> Reply:
     choice = completion.choices[0]
     text = (choice.message.content or "").strip()
-    reasoning = getattr(choice.message, "reasoning_content", None) or getattr(
-        choice.message, "reasoning", None
-    )
+    reasoning = getattr(choice.message, "reasoning_content", None) or getattr(choice.message, "reasoning", None)
     if reasoning:
         text = f"<think>\n{reasoning.strip()}\n</think>\n\n{text}"
     usage = Usage()
