@@ -1,0 +1,67 @@
+"""Commands that serve a corpus."""
+
+import signal
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drpixel.cli.common import ConfigOption, CorpusOption, SetOption, out, plain
+
+if TYPE_CHECKING:
+    from drpixel.config import Settings
+    from drpixel.corpus.store import Corpus
+
+app = typer.Typer()
+
+ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model that reads the pages.")]
+BaseUrlOption = Annotated[
+    str | None, typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint that serves it.")
+]
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs a key in $DRPIXEL_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+) -> None:
+    """Serve the web page, the HTTP API, a chat API and MCP."""
+    opened = _open(corpus, config, overrides, model, base_url)
+    from drpixel.service.launch import serving
+
+    with suppress(KeyboardInterrupt), serving(*opened, host, port) as url:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has set its own
+        out.print(plain(f"Serving {opened[0].uri} at {url}"), style="bold")
+        while True:
+            time.sleep(3600)
+
+
+@app.command()
+def mcp(
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+) -> None:
+    """Serve search, open_page and ask to an MCP client on stdio."""
+    from drpixel.service.backend import LocalBackend
+    from drpixel.service.mcp_tools import mcp_server
+
+    mcp_server(LocalBackend(*_open(corpus, config, overrides, model, base_url))).run("stdio")
+
+
+def _open(
+    corpus: str | None, config: list[str] | None, overrides: list[str] | None, model: str | None, base_url: str | None
+) -> tuple["Corpus", "Settings"]:
+    from drpixel import api
+
+    named = {"reader.model": model, "reader.base_url": base_url, "service.engine": base_url and "endpoint"}
+    store, settings = api.open_corpus(corpus, config, [*(overrides or ()), *(f"{k}={v}" for k, v in named.items() if v)])
+    return store, settings
