@@ -5,13 +5,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from drpixel.config import Settings, load_settings
 from drpixel.corpus.records import IngestReport
 from drpixel.corpus.store import Corpus
-from drpixel.errors import UsageError
+from drpixel.errors import DrpixelError, UsageError
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+
+if TYPE_CHECKING:
+    from drpixel.agent import Step, Trajectory
 
 Location = str | os.PathLike[str]
 Layers = str | Path | Sequence[str | Path] | None
@@ -80,6 +83,60 @@ def search(
         raise UsageError("Give words or an image to search for.")
     within = replace(within, docs=(*within.docs, *_listed(doc)))
     return Searcher(*open_corpus(corpus, config, overrides)).search(query, k, image=read_image(image), within=within)
+
+
+def ask(
+    question: str,
+    *,
+    pdfs: Location | Sequence[Location] | None = None,
+    image: Location | bytes | None = None,
+    doc: str | Sequence[str] | None = None,
+    within: Filter = EVERYTHING,
+    html: Location | None = None,
+    corpus: Location | None = None,
+    config: Layers = None,
+    overrides: Overrides = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    on_ingest: Callable[[IngestReport], None] | None = None,
+    on_step: Callable[["Step"], None] = lambda step: None,
+) -> "Trajectory":
+    """Ingests `pdfs`, if given, and researches the question. For many questions, keep an `Agent`."""
+    from drpixel.agent import Agent, page_tools
+    from drpixel.agent.opening import checked_question
+    from drpixel.agent.report import report_path, save_report
+    from drpixel.models.chat import open_chat
+    from drpixel.models.pictures import decode
+    from drpixel.retrieval.search import Searcher
+
+    # Whatever is wrong with the request should show before minutes are spent on it.
+    checked_question(question)
+    if (picture := read_image(image)) is not None:
+        decode(picture)
+    report = None if html is None else report_path(html)
+    if _listed(pdfs):
+        added = ingest(_listed(pdfs), corpus=corpus, config=config, overrides=overrides, on_progress=on_progress)
+        (on_ingest or _log_failures)(added)
+    store, settings = open_corpus(corpus, config, overrides)
+    searcher = Searcher(store, settings)
+    within = replace(within, docs=(*within.docs, *_listed(doc)))
+    for name in within.docs:
+        searcher.snapshot().document(name)
+    if not searcher.snapshot().pages.count_rows():
+        raise DrpixelError(f"The corpus at {store.uri} has no pages; add documents with `drpixel ingest`.")
+
+    tools = page_tools(searcher, settings.agent, within)
+    agent = Agent(open_chat(settings.reader), searcher, tools, settings.agent)
+    episode = agent.run(question, image=picture, on_step=on_step)
+    if report:
+        save_report(episode, searcher, report)
+    if episode.failed:
+        raise DrpixelError(episode.error)
+    return episode
+
+
+def _log_failures(report: IngestReport) -> None:
+    for failure in report.failed:
+        log.warning("Failed: %s: %s.", failure.source, failure.reason)
 
 
 def read_image(image: Location | bytes | None) -> bytes | None:

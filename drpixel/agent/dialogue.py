@@ -27,21 +27,15 @@ class Dialogue:
         fresh = result.views if result else () if episode.steps else episode.given
         self._window = admit(self._window, fresh, episode, self._settings)
         self._pictures = {
-            view: self._pictures.get(view) or self._load(view)
-            for view in self._window.views
-            if view.text is None
+            view: self._pictures.get(view) or self._load(view) for view in self._window.views if view.text is None
         }
-        grammar = (
-            turn_grammar([tool.name for tool in tools], may_answer) if episode.style == "grammar" else None
-        )
+        grammar = turn_grammar([tool.name for tool in tools], may_answer) if episode.style == "grammar" else None
         # One seed for all turns would repeat the same draws in each.
         seed = random.Random(f"{episode.seed} {len(episode.steps)}").getrandbits(31)
         decoding = Decoding(STOP, grammar, seed=None if episode.seed is None else seed)
         while True:
             window = self._window
-            messages = dialogue(
-                episode, self._pictures.__getitem__, window.ids, episode.steps[window.first_step :]
-            )
+            messages = dialogue(episode, self._pictures.__getitem__, window.ids, episode.steps[window.first_step :])
             try:
                 reply = self._model.reply(messages, decoding)
             except ContextOverflow:

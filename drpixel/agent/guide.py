@@ -1,15 +1,37 @@
-"""Turns for a model too small to plan: rules choose where to look, and the model reads."""
+"""Turns for a model too small to plan: rules choose where to look, and the model reads.
+
+The guide searches for the question, zooms on the regions that match it best, has the model read one region a
+turn, and answers with the reading that scores highest: the model's confidence, weighted by the region's match.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from drpixel.agent.pictures import picture
 from drpixel.agent.protocol import NOT_FOUND, as_text
+from drpixel.agent.regions import best_regions, coverage, terms
 from drpixel.agent.tools import Tool
-from drpixel.agent.trajectory import ANSWER, Action, Reading, Step, Trajectory
+from drpixel.agent.trajectory import ANSWER, Action, Reading, Step, Trajectory, View
 from drpixel.agent.transcript import reading
+from drpixel.corpus.page import Box
 from drpixel.models.chat import ChatModel, Decoding
 from drpixel.retrieval.hits import Retriever
+
+_MOST_READINGS = 3
+_LEAST_MATCH = 0.6
+# The model answers whatever it is shown, so "not found" rests on how much of the question the pages contain.
+_LEAST_COVERAGE = 0.55
+_READ = Decoding(max_tokens=48, logprobs=True)
+
+
+@dataclass(frozen=True)
+class _Lead:
+    """Views to read together, or a region of one."""
+
+    views: tuple[View, ...]
+    match: float
+    box: Box | None = None
 
 
 class Guide:
@@ -18,17 +40,61 @@ class Guide:
     def __init__(self, model: ChatModel, retriever: Retriever) -> None:
         self._model = model
         self._retriever = retriever
+        self._leads: list[_Lead] | None = None
+        self._best: tuple[float, str] | None = None  # a score, and the answer with its citation
 
     def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> Step:
-        if not may_answer:
-            search = next(tool for tool in tools if tool.is_search)
+        used = {step.action.name for step in episode.searches if step.action}
+        if search := next((tool for tool in tools if tool.is_search and tool.name not in used), None):
             return Step("", Action(search.name, as_text(episode.question)))
-        views = list(episode.views.values())[:1]
-        if episode.searches and not views:
-            return Step("", Action(ANSWER, NOT_FOUND))
-        messages = reading(episode, views, lambda view: picture(self._retriever, view, episode.display))
-        reply = self._model.reply(messages, Decoding(max_tokens=48, logprobs=True))
-        read = Reading(as_text(reply.conclusion), math.exp(sum(reply.logprobs)))
-        ids = tuple(view.id for view in views)
-        marks = "".join(f" [{name}]" for name in ids)
-        return Step("", Action(ANSWER, read.text + marks), reply.usage, ids, reading=read)
+        can_zoom = any(tool.name == "zoom" for tool in tools)
+        if self._leads is None:
+            self._leads = self._plan(episode, can_zoom)
+            step = self._read(episode, self._leads.pop(0)) if self._leads and not self._leads[0].box else None
+        else:
+            lead, zoomed = self._leads.pop(0), episode.steps[-1].result
+            step = self._read(episode, replace(lead, views=zoomed.views)) if zoomed and zoomed.views else None
+        step = step or Step("" if self._leads or self._best else "No page has enough of the question's words.", None)
+
+        if can_zoom and self._leads and (not self._best or self._best[0] < _score(1, self._leads[0].match)):
+            lead = self._leads[0]
+            return replace(step, action=Action("zoom", " ".join([lead.views[0].id, *map(str, lead.box or ())])))
+        return replace(step, action=Action(ANSWER, self._best[1] if self._best else NOT_FOUND))
+
+    def _plan(self, episode: Trajectory, can_zoom: bool) -> list[_Lead]:
+        views = list(episode.views.values())
+        if not views:  # with no tool to search, the model answers from memory
+            return [] if episode.searches and not episode.image else [_Lead((), 1)]
+        if not all(view.is_page for view in views):
+            texts = [view for view in views if view.text is not None]
+            return [_Lead((*[view for view in views if view.text is None][:2], *texts), 1)]
+        pages = [self._retriever.page(view.doc, view.page) for view in views]
+        if episode.searches and coverage(episode.question, pages) < _LEAST_COVERAGE:
+            return [_Lead((), 1)] if episode.image else []
+        regions = best_regions(episode.question, pages)
+        if not can_zoom:
+            return [_Lead((views[regions[0].page],), 1)]
+        leads = [_Lead((views[region.page],), region.match, region.box) for region in regions]
+        return [lead for lead in leads[:_MOST_READINGS] if lead.match >= _LEAST_MATCH]
+
+    def _read(self, episode: Trajectory, lead: _Lead) -> Step:
+        messages = reading(episode, lead.views, lambda view: picture(self._retriever, view, episode.display))
+        reply = self._model.reply(messages, _READ)
+        read = Reading(as_text(reply.conclusion).removesuffix("."), math.exp(sum(reply.logprobs)))
+        score = _score(read.confidence, lead.match)
+        if read.text and (not self._best or score > self._best[0]):
+            self._best = score, " ".join([read.text, *(f"[{view.id}]" for view in _sources(read, lead.views))])
+        ids = tuple(view.id for view in lead.views)
+        sure = f", {read.confidence:.0%} sure" if reply.logprobs else ""
+        thought = f"In {', '.join(ids) or 'the question'} the model reads “{read.text}”{sure}."
+        return Step(thought, None, reply.usage, ids, reading=read)
+
+
+def _score(confidence: float, match: float) -> float:
+    return confidence * match**2
+
+
+def _sources(read: Reading, views: Sequence[View]) -> Sequence[View]:
+    """Of several views read at once, the first that has the reading's words, else the first of all."""
+    words = set(terms(read.text))
+    return ([view for view in views if view.text and words <= set(terms(view.text))] or views)[:1]

@@ -56,9 +56,7 @@ class Agent:
                 elif len(episode.steps) == self.settings.max_turns:
                     episode = replace(episode, status="out_of_turns")
                 else:
-                    episode = episode.then(
-                        policy.turn(episode, rules.open_tools(episode), rules.may_answer(episode))
-                    )
+                    episode = episode.then(policy.turn(episode, rules.open_tools(episode), rules.may_answer(episode)))
                     episode = self._respond(before, episode, rules)
             except UsageError:
                 raise

@@ -14,7 +14,6 @@ from drpixel.errors import UsageError, first_line
 from drpixel.models.chat.messages import valid_unicode
 
 MAX_QUESTION = 20_000  # characters
-_GUIDED_PIXELS = 1_200_000
 
 
 def opening(
@@ -27,8 +26,9 @@ def opening(
     settings: AgentSettings,
 ) -> Trajectory:
     style = style_for(model, settings)
-    pixels = min(settings.max_pixels, _GUIDED_PIXELS) if style == "guided" else settings.max_pixels
-    display = Display(pixels, settings.max_side, settings.count_pages_from)
+    display = Display(settings.max_pixels, settings.max_side, settings.count_pages_from)
+    if style == "guided":  # three of SmolVLM's tiles across a page, and two across a region
+        display = replace(display, max_side=min(display.max_side, 1536), zoom_side=min(display.max_side, 1024))
     return Trajectory(
         question=checked_question(question),
         system="" if style == "guided" else system_prompt(tools, settings, bool(given)),

@@ -47,9 +47,7 @@ def read_turn(reply: Reply) -> tuple[str, Action | None]:
     text = reply.text
     thought = _THOUGHT.match(text)
     start = thought.end() if thought else 0
-    if not text[
-        start:
-    ].strip():  # a server that parses reasoning leaves the action in it if </think> is missing
+    if not text[start:].strip():  # a server that parses reasoning leaves the action in it if </think> is missing
         text, start = text.replace("</think>", ""), 0
     closing = _CLOSING.search(text, start)
     end = closing.start() if closing else len(text)

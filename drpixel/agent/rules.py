@@ -45,9 +45,7 @@ class Rules:
         return len(in_a_row) > self.settings.max_corrections
 
     def notice(self, name: str) -> str:
-        return render(
-            "notice.jinja", notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND
-        )
+        return render("notice.jinja", notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND)
 
     def _should_cite(self, episode: Trajectory, answer: str) -> bool:
         """An answer is sent back for this once, and never when that could lose it."""

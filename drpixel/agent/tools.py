@@ -11,6 +11,8 @@ from drpixel.config.agent import AgentSettings
 from drpixel.errors import NotFound
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
+_MAX_QUERY = 2000  # characters; a model that rambles must not end its episode with a refused search
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -23,9 +25,7 @@ class Tool:
     is_search: bool = False
 
 
-def page_tools(
-    retriever: Retriever, settings: AgentSettings, within: Filter = EVERYTHING
-) -> tuple[Tool, ...]:
+def page_tools(retriever: Retriever, settings: AgentSettings, within: Filter = EVERYTHING) -> tuple[Tool, ...]:
     search = search_tool(retriever, settings, within)
     return (search, open_tool(retriever), zoom_tool()) if settings.navigate else (search,)
 
@@ -47,19 +47,17 @@ def open_tool(retriever: Retriever) -> Tool:
 
 def zoom_tool() -> Tool:
     description = (
-        "Shows part of a result at a higher resolution, for small print and charts. The edges are shares of its "
-        "width and height, from 0 to 1: `P0_1 0.5 0 1 0.5` is the top right quarter of P0_1."
+        "Shows part of a result at a higher resolution, for small print and charts. The edges are shares of "
+        "its width and height, from 0 to 1: `P0_1 0.5 0 1 0.5` is the top right quarter of P0_1."
     )
     return Tool("zoom", "id left top right bottom", description, _zoom)
 
 
-def _search(
-    retriever: Retriever, settings: AgentSettings, within: Filter, query: str, episode: Trajectory
-) -> Result:
+def _search(retriever: Retriever, settings: AgentSettings, within: Filter, query: str, episode: Trajectory) -> Result:
     skipped = _pages_in_view(episode) if settings.skip_pages_in_view else {}
     hits: list[Hit] = []
     views: list[View] = []
-    for hit in retriever.search(query, settings.pages_per_search + len(skipped), within=within):
+    for hit in retriever.search(query[:_MAX_QUERY], settings.pages_per_search + len(skipped), within=within):
         if len(views) == settings.pages_per_search:
             break
         hits.append(hit)

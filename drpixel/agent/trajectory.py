@@ -92,6 +92,7 @@ class Display:
     max_pixels: int = 2_200_000
     max_side: int = 2000
     count_pages_from: int = 1
+    zoom_side: int | None = None  # a lower max_side for regions
 
 
 @with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants"))

@@ -1,3 +1,131 @@
+"""Commands that use the reader."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from drpixel.cli.common import (
+    ConfigOption,
+    CorpusOption,
+    JsonOption,
+    SetOption,
+    err,
+    out,
+    plain,
+    print_json,
+    progress_bar,
+)
+from drpixel.cli.corpus import print_ingest
+
+if TYPE_CHECKING:
+    from drpixel.agent import Step
+    from drpixel.corpus.records import Failure, IngestReport
+
 app = typer.Typer()
+
+ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model that reads pages.")]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Pages are sent to it."),
+]
+
+
+def with_reader(overrides: list[str] | None, model: str | None, base_url: str | None) -> list[str]:
+    """--model and --base-url as the settings that they stand for."""
+    given = {"model": model, "base_url": base_url}
+    quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
+    return [*(overrides or ()), *(f"reader.{name}={value}" for name, value in quoted.items())]
+
+
+@app.command()
+def ask(
+    question: Annotated[str, typer.Argument(metavar="QUESTION")],
+    pdfs: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="Ingest this first.")] = None,
+    image: Annotated[Path | None, typer.Option(metavar="FILE", help="A picture that the question is about.")] = None,
+    doc: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only in this document.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a report with the cited pages.")] = None,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Research a question, and answer it with the pages that show it."""
+    from drpixel import api
+    from drpixel.agent.summary import outcome, summary
+
+    failed: list[Failure] = []
+
+    def ingested(report: "IngestReport") -> None:
+        print_ingest(report)
+        failed.extend(report.failed)
+
+    with progress_bar("pages") as progress:
+        episode = api.ask(
+            question,
+            pdfs=pdfs,
+            image=image,
+            doc=doc,
+            html=html,
+            corpus=corpus,
+            config=config,
+            overrides=with_reader(overrides, model, base_url),
+            on_progress=progress,
+            on_ingest=ingested,
+            on_step=_print_step,
+        )
+    concluded = episode.status in ("answered", "not_found")
+    if as_json:
+        print_json(summary(episode))
+    elif concluded:
+        err.print()
+        out.print(plain(outcome(episode)), style="bold")
+        for view in episode.citations:
+            out.print(plain(f"  {view.doc}, page {view.page}  ({view.source})"))
+        if episode.answer and not episode.citations:
+            err.print("The model cited no page for this answer.", style="yellow")
+    if not concluded:
+        err.print(plain(outcome(episode)), style="red")
+    if html:
+        err.print(plain(f"The report is in {html}."), style="dim")
+    raise typer.Exit(1 if not concluded else 3 if failed else 0)
+
+
+def _print_step(step: "Step") -> None:
+    from drpixel.agent.summary import headline
+
+    if step.thought:
+        err.print(plain(step.thought), style="dim italic")
+    if step.result or step.sent_back:
+        err.print(plain(headline(step)), style="cyan")
+    for view in step.result.views if step.result else ():
+        err.print(plain(f"  {view.id}  {view.doc}, page {view.page}"))
+    for remark in filter(None, (step.result and step.result.note, step.notice)):
+        err.print(plain(f"  {remark}"), style="dim")
+
+
+@app.command()
+def doctor(
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the corpus, the reader, and that the reader really sees images."""
+    from drpixel import api
+    from drpixel.agent.doctor import examine
+
+    checks = []
+    for check in examine(*api.open_corpus(corpus, config, with_reader(overrides, model, base_url))):
+        checks.append(check)
+        line = f"{'ok' if check.ok else 'FAILED':7}{check.name}: {check.detail}"
+        (err if as_json else out).print(plain(line), style=None if check.ok else "red")
+    healthy = all(check.ok for check in checks)
+    if as_json:
+        print_json({"ok": healthy, "checks": checks})
+    raise typer.Exit(0 if healthy else 1)

@@ -57,7 +57,5 @@ def test_citation_marks_leave_the_answer():
 
 
 def test_only_a_plain_not_found_is_one():
-    assert all(
-        map(says_not_found, ["NOT FOUND", "Not found.", "**NOT FOUND** in these", "not found: no data"])
-    )
+    assert all(map(says_not_found, ["NOT FOUND", "Not found.", "**NOT FOUND** in these", "not found: no data"]))
     assert not any(map(says_not_found, ["The gene was not found.", "Not found in mice, only in rats."]))

@@ -40,6 +40,7 @@ class EndpointChat:
         self.settings = settings
         self._key = os.environ.get(settings.api_key_env, "").strip()
         self._refused: set[str] = set()
+        self._stop_works = False
         try:
             self._host = urlsplit(settings.base_url or "").netloc.rpartition("@")[2]
             self._client = openai.OpenAI(
@@ -67,13 +68,18 @@ class EndpointChat:
         while True:
             options = self._options(decoding)
             try:
-                return self._client.chat.completions.create(
+                completion = self._client.chat.completions.create(
                     model=self.settings.model,
                     messages=messages,
                     extra_body=self.settings.extra_body or None,
                     **options,
                 )
+                self._stop_works |= "stop" in options
+                return completion
             except openai.APIStatusError as error:
+                if error.status_code == 500 and "stop" in options and not self._stop_works:
+                    self._refused.add("stop")  # `transformers serve` crashes on it for a model that takes images
+                    continue
                 said = self._words(error)
                 invalid = error.status_code in (400, 422)
                 if error.status_code == 413 or (invalid and _TOO_LARGE.search(said)):

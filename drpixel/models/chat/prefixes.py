@@ -21,9 +21,7 @@ class Prefixes:
         best, choice = 0, 0
         for index, (keys, cache) in enumerate(self._kept):
             shared = sum(takewhile(bool, map(operator.eq, keys, wanted)))
-            shared = next(
-                (image.start for image in prompt.images if image.start < shared < image.end), shared
-            )
+            shared = next((image.start for image in prompt.images if image.start < shared < image.end), shared)
             # Cutting off most of a cache would rob another episode for the sake of a system prompt.
             usable = shared == len(keys) or (can_rewind(cache) and 2 * shared >= len(keys))
             if usable and shared > best:

@@ -67,9 +67,7 @@ class ChatTemplate:
         self._special = {
             token.content: index for index, token in tokenizer.added_tokens_decoder.items() if token.special
         }
-        self._markers = re.compile(
-            f"({'|'.join(map(re.escape, sorted(self._special, key=len, reverse=True)))})"
-        )
+        self._markers = re.compile(f"({'|'.join(map(re.escape, sorted(self._special, key=len, reverse=True)))})")
         self._lock = Lock()  # the processor's tokenizer changes its own state on every call
         self._image_ids = lru_cache(maxsize=256)(self._blank_image_ids)
         closed = self.encode([Message("user", ("?",)), Message("assistant", ("!",))], for_reply=False)
@@ -84,16 +82,12 @@ class ChatTemplate:
         for is_text, group in groupby(self._pieces(frame, messages), lambda piece: isinstance(piece, _Text)):
             pieces: list[Any] = list(group)
             if is_text:  # tokenised together, since tokens may cross from frame to message
-                encoding = self._plain.encode(
-                    "".join(piece.text for piece in pieces), add_special_tokens=False
-                )
+                encoding = self._plain.encode("".join(piece.text for piece in pieces), add_special_tokens=False)
                 ids += encoding.ids
                 origins += _origins(encoding.offsets, pieces)
                 continue
             for piece in pieces:
-                added = (
-                    [piece] if isinstance(piece, int) else self._image_ids(Image.open(io.BytesIO(piece)).size)
-                )
+                added = [piece] if isinstance(piece, int) else self._image_ids(Image.open(io.BytesIO(piece)).size)
                 if isinstance(piece, bytes):
                     images.append(PlacedImage(piece, len(ids), len(ids) + len(added)))
                 ids += added
@@ -114,9 +108,7 @@ class ChatTemplate:
             {
                 "role": message.role,
                 "content": [
-                    {"type": "text", "text": _SLOT.format(index)}
-                    if isinstance(part, str)
-                    else {"type": "image"}
+                    {"type": "text", "text": _SLOT.format(index)} if isinstance(part, str) else {"type": "image"}
                     for part in message.parts
                 ],
             }

@@ -1,0 +1,74 @@
+"""Checks that the parts which a question needs really work."""
+
+import random
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from PIL import Image, ImageDraw
+
+from drpixel.agent.pictures import to_png
+from drpixel.config import Settings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError
+from drpixel.models.chat import ChatModel, Message, open_chat
+from drpixel.retrieval.search import Searcher
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+def examine(corpus: Corpus, settings: Settings) -> Iterator[Check]:
+    model = cache(lambda: open_chat(settings.reader))
+    yield _check("corpus", lambda: _corpus(corpus, settings))
+    yield (reader := _check("reader", lambda: _replies(model())))
+    if reader.ok:
+        yield _check("vision", lambda: _sees(model()))
+
+
+def _check(name: str, probe: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, probe())
+    except DrpixelError as error:
+        return Check(name, False, str(error))
+
+
+def _corpus(corpus: Corpus, settings: Settings) -> str:
+    facts = corpus.status()
+    if not facts["contents"]:
+        raise DrpixelError(f"The corpus at {corpus.uri} has no documents; add some with `drpixel ingest`.")
+    searcher, first = Searcher(corpus, settings), facts["contents"][0]
+    page = searcher.page(first["doc"], 1)
+    query = page.text[:300].strip()
+    if not searcher.search(query or "page", 1) and re.search(r"\w{4}", query):
+        raise DrpixelError(f"A search does not find {first['doc']} by its own words; run `drpixel reindex`.")
+    failed = f"; {len(facts['failed'])} files failed (see `drpixel status`)" if facts["failed"] else ""
+    return f"{facts['documents']} documents and {facts['pages']} pages at {corpus.uri} can be searched{failed}."
+
+
+def _replies(model: ChatModel) -> str:
+    started = time.monotonic()
+    if not model.reply([Message("user", ("Say hello in one word.",))]).text:
+        raise DrpixelError(f"{model.settings.model} sent an empty reply; try a higher reader.max_tokens.")
+    where = "at the endpoint" if model.settings.base_url else "in this process"
+    return f"{model.settings.model} replied {where} in {time.monotonic() - started:.1f} s."
+
+
+def _sees(model: ChatModel) -> str:
+    """Some servers drop images without a word, and the model then guesses. It cannot guess this."""
+    number = str(random.randrange(1000, 10_000))
+    card = Image.new("RGB", (512, 512), "white")
+    ImageDraw.Draw(card).text((256, 256), number, fill="black", anchor="mm", font_size=120)
+    reply = model.reply([Message("user", (to_png(card), "What number is in the image? Give only the number."))])
+    if number not in re.sub(r"[, ]", "", reply.conclusion):
+        raise DrpixelError(
+            f"Shown an image of the number {number}, the model replied {reply.conclusion[:80]!r}; "
+            "choose a model and a server that take images."
+        )
+    return "The model read a random number from an image."
