@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from drpixel.cli.ask import BaseUrlOption, ModelOption, with_reader
 from drpixel.cli.common import ConfigOption, CorpusOption, SetOption, out, plain
 
 if TYPE_CHECKING:
@@ -14,11 +15,6 @@ if TYPE_CHECKING:
     from drpixel.corpus.store import Corpus
 
 app = typer.Typer()
-
-ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model that reads the pages.")]
-BaseUrlOption = Annotated[
-    str | None, typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint that serves it.")
-]
 
 
 @app.command()
@@ -62,6 +58,5 @@ def _open(
 ) -> tuple["Corpus", "Settings"]:
     from drpixel import api
 
-    named = {"reader.model": model, "reader.base_url": base_url, "service.engine": base_url and "endpoint"}
-    store, settings = api.open_corpus(corpus, config, [*(overrides or ()), *(f"{k}={v}" for k, v in named.items() if v)])
-    return store, settings
+    engine = ["service.engine=endpoint"] if base_url else []  # whatever the profile would run
+    return api.open_corpus(corpus, config, [*with_reader(overrides, model, base_url), *engine])

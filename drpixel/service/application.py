@@ -1,0 +1,89 @@
+"""The one Serve application, for `drpixel serve` and for the files in serve/."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ray import serve
+
+from drpixel.api import open_corpus
+from drpixel.config import Settings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import UsageError
+from drpixel.service import vllm
+from drpixel.service.deployments import SEARCHES, Gateway, Reader, Researcher, Retriever
+from drpixel.service.guard import key_digest
+from drpixel.service.handles import ServedChat
+from drpixel.service.library import Library
+from drpixel.service.problems import RETRY_AFTER_SECONDS
+
+NAME = "drpixel"
+
+
+def build(args: Mapping[str, Any]) -> serve.Application:
+    """A Serve config's `args` are `corpus`, `config` and `set`, as on the command line."""
+    if unknown := set(args) - {"corpus", "config", "set"}:
+        raise UsageError(f"The application takes the args corpus, config and set, not {', '.join(sorted(unknown))}.")
+    return application(*open_corpus(args.get("corpus"), args.get("config"), args.get("set")))
+
+
+def application(corpus: Corpus, settings: Settings) -> serve.Application:
+    service = settings.service
+    Library(corpus, settings)  # a missing corpus or a wrong embedder fails here, and not in a replica
+    retriever = _deployment(
+        Retriever,
+        "retriever",
+        service.retrievers,
+        service.retriever_gpus,
+        max_ongoing_requests=SEARCHES,
+        max_queued_requests=service.waiting_searches,
+    ).bind(corpus, settings)
+    agent = _deployment(
+        Researcher,
+        "agent",
+        service.agents,
+        max_ongoing_requests=service.episodes,
+        max_queued_requests=service.waiting_episodes,
+    ).bind(retriever, *_reader(settings), settings)
+    return _deployment(
+        serve.ingress()(Gateway),
+        "gateway",
+        service.gateways,
+        max_ongoing_requests=1024,  # more than may wait behind it, so that a crowd of one kind holds up no other
+        max_queued_requests=1024,
+        backpressure_config={"status_code": 503, "retry_after_s": RETRY_AFTER_SECONDS},
+    ).bind(retriever, agent, key_digest(service))
+
+
+def engine_of(settings: Settings) -> str:
+    if settings.service.engine != "auto":
+        return settings.service.engine
+    return "endpoint" if settings.reader.base_url else "transformers" if settings.profile == "cpu" else "vllm"
+
+
+def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
+    """Its deployment, and what turns a handle of that into a chat model."""
+    service, engine = settings.service, engine_of(settings)
+    if engine == "endpoint":
+        if not settings.reader.base_url:
+            raise UsageError("With service.engine=endpoint, name the endpoint with --base-url.")
+        return None, None
+    if engine == "vllm":
+        return vllm.vllm_reader(settings), vllm.connect
+    # It writes one reply at a time. A second may wait in it; the rest wait for whichever replica is free first.
+    reader = _deployment(Reader, "reader", service.readers, service.reader_gpus, max_ongoing_requests=2)
+    return reader.bind(replace(settings.reader, base_url=None)), ServedChat
+
+
+def _deployment(kind: type, name: str, replicas: int, gpus: float = 0, **options: Any) -> serve.Deployment:
+    """It reserves no CPU, which leaves a small machine's to an ingest. A cluster's config reserves them."""
+    return serve.deployment(
+        kind,
+        name=name,
+        num_replicas=replicas,
+        ray_actor_options={"num_cpus": 0, "num_gpus": gpus},
+        logging_config={"enable_access_log": False},
+        max_constructor_retry_count=3,
+        graceful_shutdown_wait_loop_s=0.2,
+        **options,
+    )

@@ -1,0 +1,85 @@
+"""What every interface needs of the retriever and the agent, wherever those run."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+from drpixel.config import Settings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError
+from drpixel.models.chat import open_chat
+from drpixel.service.episodes import Episodes, Question
+from drpixel.service.library import Library
+from drpixel.service.schemas import Answer, Event
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+Operation = Callable[Concatenate[Library, Arguments], Value]
+
+
+class Overloaded(DrpixelError):
+    """Too many requests are waiting already."""
+
+
+class Outage(DrpixelError):
+    """The model or the retriever failed during an episode."""
+
+
+class Backend(Protocol):
+    async def call(
+        self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Value:
+        """`operation` is a method of the Library, or a module's function that takes it first. It changes nothing."""
+
+    def research(self, question: Question) -> AsyncGenerator[Event, None]:
+        """Started, a StepTaken for each turn, then the Answer. Closing it cancels the episode."""
+
+
+class LocalBackend:
+    """Everything in this process. The reader loads when it is first asked."""
+
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        self._library, self._settings = Library(corpus, settings), settings
+        self._episodes: Episodes | None = None
+        self._loading = asyncio.Lock()
+
+    async def call(
+        self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Value:
+        return await asyncio.to_thread(operation, self._library, *args, **kwargs)
+
+    async def research(self, question: Question) -> AsyncGenerator[Event, None]:
+        async with self._loading:
+            if self._episodes is None:
+                model = await asyncio.to_thread(open_chat, self._settings.reader)
+                self._episodes = Episodes(model, self._library, self._settings)
+        async with aclosing(self._episodes.research(question)) as events:
+            async for event in events:
+                yield event
+
+
+async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event, None]:
+    """Returns once the episode has a place, so that a refusal can still be an HTTP status.
+
+    An episode that ends in an outage raises in place of its answer.
+    """
+    await backend.call(Library.require_pages, question.within)
+    events = backend.research(question)
+    started = await anext(events)
+
+    async def stream() -> AsyncGenerator[Event, None]:
+        async with aclosing(events):
+            yield started
+            async for event in events:
+                if isinstance(event, Answer) and event.status in ("model_error", "search_error"):
+                    raise Outage(event.error)
+                yield event
+
+    return stream()
+
+
+async def final(events: AsyncGenerator[Event, None]) -> Answer:
+    async with aclosing(events):
+        [answer] = [event async for event in events if isinstance(event, Answer)]
+    return answer

@@ -1,0 +1,115 @@
+"""The Ray Serve deployments: a gateway in front of a retriever and an agent, which has a reader."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+import ray
+from fastapi import FastAPI
+from prometheus_client import Metric
+from ray import serve
+from ray.serve.handle import DeploymentHandle
+
+from drpixel.config import Settings
+from drpixel.config.agent import ChatSettings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError
+from drpixel.models.chat import ChatModel, Decoding, Message, Reply, open_chat
+from drpixel.runtime.cluster import cores
+from drpixel.service.episodes import Episodes, Question
+from drpixel.service.guard import is_loopback
+from drpixel.service.handles import ServeBackend, ServedRetriever
+from drpixel.service.library import Library
+from drpixel.service.metrics import Metrics
+from drpixel.service.schemas import Event
+
+SEARCHES = 32  # at once in one retriever, and so the largest batch of queries
+
+
+class Gateway:
+    def __init__(self, retriever: DeploymentHandle, agent: DeploymentHandle, key_digest: bytes | None) -> None:
+        _keep_grpc_on_loopback()
+        self._metrics = Metrics()
+        self._backend, self._key_digest = ServeBackend(retriever, agent, self._metrics), key_digest
+        self._replica = serve.get_replica_context()
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        from drpixel.service.gateway import gateway  # the other deployments start sooner without it
+
+        return gateway(self._backend, self._key_digest, self._metrics, self._all_metrics)
+
+    async def metrics(self) -> list[Metric]:
+        return self._metrics.collect(self._replica.replica_tag)
+
+    async def _all_metrics(self) -> list[list[Metric]]:
+        """A scrape reaches one gateway, which speaks for all that are alive."""
+        gateways = serve.get_deployment_handle(self._replica.deployment, self._replica.app_name)
+        replies = await gateways.broadcast("metrics").results_async(timeout_s=5, return_exceptions=True)
+        return [reply for reply in replies if isinstance(reply, list)]
+
+
+class Retriever:
+    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+        _keep_grpc_on_loopback()
+        self._library = Library(corpus, settings)
+        self._library.warm()
+        self._threads = ThreadPoolExecutor(SEARCHES, "search")
+
+    async def call(self, operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return await _outcome(self._threads, partial(operation, self._library, *args, **kwargs))
+
+
+class Researcher:
+    async def __init__(  # type: ignore[misc]  # Serve awaits it, in the loop that the handles need
+        self,
+        retriever: DeploymentHandle,
+        reader: DeploymentHandle | None,
+        connect: Callable[[DeploymentHandle, ChatSettings], ChatModel],
+        settings: Settings,
+    ) -> None:
+        _keep_grpc_on_loopback()
+        model = open_chat(settings.reader) if reader is None else connect(reader, settings.reader)
+        self._episodes = Episodes(model, ServedRetriever(retriever), settings)
+
+    async def research(self, question: Question) -> AsyncIterator[Event | DrpixelError]:
+        try:
+            async with aclosing(self._episodes.research(question)) as events:
+                async for event in events:
+                    yield event
+        except DrpixelError as error:
+            yield error
+
+
+class Reader:
+    def __init__(self, settings: ChatSettings) -> None:
+        import torch
+
+        _keep_grpc_on_loopback()
+        torch.set_num_threads(int(ray.get_runtime_context().get_assigned_resources().get("CPU", 0)) or cores())
+        self._model = open_chat(settings)
+        self._thread = ThreadPoolExecutor(1, "reader")  # a reply that still waits for it can be cancelled
+
+    async def call(self, messages: Sequence[Message], decoding: Decoding) -> Reply | DrpixelError:
+        return await _outcome(self._thread, partial(self._model.reply, messages, decoding))
+
+
+async def _outcome(threads: ThreadPoolExecutor, work: Callable[[], Any]) -> Any:
+    try:
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
+    except DrpixelError as error:
+        return error
+
+
+def _keep_grpc_on_loopback() -> None:
+    """Once constructed, a replica opens a gRPC port on every interface, even where Ray itself is on loopback.
+
+    The port asks for Ray's token, and Serve has no setting for its address.
+    """
+    from ray._common.tls_utils import add_port_to_grpc_server
+    from ray.serve._private import replica
+
+    if is_loopback(ray.util.get_node_ip_address()):
+        replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, "127.0.0.1:0")

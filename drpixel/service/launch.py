@@ -1,0 +1,71 @@
+"""Runs the application for as long as a command does."""
+
+import logging
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import ray
+from ray import serve
+
+from drpixel.config import Settings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError, UsageError
+from drpixel.runtime.cluster import cluster, has_gpu
+from drpixel.service.application import NAME, application, engine_of
+from drpixel.service.guard import is_loopback, key_digest
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterator[str]:
+    """Yields the server's URL once it answers."""
+    if not is_loopback(host) and key_digest(settings.service) is None:
+        raise UsageError(f"Others can reach {host}, so put an API key in ${settings.service.api_key_env} first.")
+    if not has_gpu():
+        settings = _without_gpus(settings)
+    app = application(corpus, settings)
+    port = _free(host, port)
+    log.info("Starting with the reader %s (%s).", settings.reader.model, engine_of(settings))
+    with cluster():
+        for name in ("ray.serve", "ray"):
+            logging.getLogger(name).disabled = True
+        if running := serve.status().applications:
+            raise DrpixelError(f"This cluster already serves {', '.join(running)}; use `serve deploy` on it.")
+        log.info("Logs are in %s.", os.path.join(ray._private.worker._global_node.get_logs_dir_path(), "serve"))
+        try:
+            serve.start("HeadOnly", {"host": host, "port": port})
+            _run(app)
+            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        finally:
+            serve.shutdown()
+
+
+def _without_gpus(settings: Settings) -> Settings:
+    """A corpus built on a GPU can be served without one. Its replicas would else wait for ever."""
+    service = replace(settings.service, retriever_gpus=0, reader_gpus=0)
+    if engine_of(settings) == "vllm":
+        service = replace(service, engine="endpoint" if settings.reader.base_url else "transformers")
+    return replace(settings, service=service)
+
+
+def _free(host: str, port: int) -> int:
+    """Serve would only retry a taken port until it gives up. Port 0 is any free one."""
+    try:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        reason = (error.strerror or "").partition(" (")[0]
+        raise DrpixelError(f"Cannot listen on {host}:{port} ({reason}); choose another --host or --port.") from None
+
+
+def _run(app: serve.Application) -> None:
+    try:
+        serve.run(app, name=NAME)
+    except RuntimeError as error:  # its text is the traceback of a replica
+        causes = re.findall(r"^[\w.]+(?:Error|NotFound): (.+)$", str(error), re.MULTILINE)
+        raise DrpixelError(causes[-1] if causes else "A replica did not start; the logs have the cause.") from None

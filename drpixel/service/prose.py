@@ -1,0 +1,22 @@
+"""Events in words, for clients that show only text."""
+
+from drpixel.service.schemas import Answer, Seen, StepTaken
+
+
+def answer_text(answer: Answer) -> str:
+    if answer.status != "answered":
+        return answer.error
+    text = "".join(part if isinstance(part, str) else f" [{part + 1}]" for part in answer.parts)
+    sources = (f"[{number}] {_place(page)}" for number, page in enumerate(answer.citations, 1))
+    return "\n\n".join([text, *sources])
+
+
+def step_text(step: StepTaken) -> str:
+    pages = "; ".join(map(_place, step.pages))
+    if step.searched and step.action:
+        return f'{step.thought}\nSearched for "{step.action.argument}": {pages or "no new page"}'.strip()
+    return f"{step.thought}\nLooked at {pages}".strip() if pages else step.thought
+
+
+def _place(page: Seen) -> str:
+    return f"{page.doc}, p. {page.page}"

@@ -1,0 +1,85 @@
+"""The search protocol of the paper's own code, so that its harness runs against this server unchanged."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from drpixel.errors import UsageError
+from drpixel.retrieval.remote import MAX_K
+from drpixel.service.library import Library
+from drpixel.service.routes import Served
+from drpixel.service.schemas import Name, Query
+
+router = APIRouter(tags=["The paper's protocol"])
+
+Hits = list[dict[str, Any]]  # an image stays bytes until the reply is written
+
+
+def _pages(library: Library, query: str, k: int) -> Hits:
+    hits = library.search(query, k)
+    images = library.snapshot().page_images([(hit.doc, hit.page) for hit in hits])
+    return [
+        {"doc": hit.doc, "score": hit.score, "page_idx": hit.page - 1, "image_b64": image}
+        for hit, image in zip(hits, images, strict=True)
+    ]
+
+
+PARADIGMS: dict[str, Callable[[Library, str, int], Hits]] = {"page": _pages}
+
+
+def paradigms(library: Library) -> list[str]:
+    """Those that this corpus can serve. Raises if it cannot be read."""
+    library.snapshot()
+    return list(PARADIGMS)
+
+
+def reference_hits(library: Library, paradigm: str, query: str, k: int) -> Hits:
+    if paradigm not in PARADIGMS:
+        raise UsageError(f"There is no paradigm {paradigm!r}; this server has {', '.join(paradigms(library))}.")
+    if not query.strip():
+        raise UsageError("The query is empty.")
+    return [hit | {"corpus": "drpixel"} for hit in PARADIGMS[paradigm](library, query, k)]
+
+
+class ReferenceSearch(BaseModel):
+    paradigm: Name = Field("page", description="One of those that /health lists.")
+    query: Query
+    k: int = Field(3, ge=1, le=MAX_K)
+
+
+class ReferenceHit(BaseModel):
+    doc: str
+    corpus: str
+    score: float
+    page_idx: int = Field(description="From 0.")
+    image_b64: str = Field(description="A PNG.")
+
+
+class ReferenceHits(BaseModel):
+    hits: list[ReferenceHit]
+
+
+class Health(BaseModel):
+    ok: bool
+    paradigms: list[str]
+    max_k: int
+
+
+@router.post("/search", response_model=ReferenceHits)
+async def search(body: ReferenceSearch, backend: Served) -> Response:
+    """The best pages, with their images. The reply is not compressed, as its PNGs already are."""
+    hits = await backend.call(reference_hits, body.paradigm, body.query, body.k)
+    for hit in hits:
+        if "image_b64" in hit:
+            hit["image_b64"] = base64.b64encode(hit["image_b64"])
+    return Response(to_json({"hits": hits}), media_type="application/json")
+
+
+@router.get("/health")
+async def health(backend: Served) -> Health:
+    """Answers if a retriever can read the corpus. It needs no key."""
+    return Health(ok=True, paradigms=await backend.call(paradigms), max_k=MAX_K)
