@@ -11,7 +11,7 @@ from drpixel.config import Settings, load_settings
 from drpixel.corpus.records import IngestReport
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
-from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
 if TYPE_CHECKING:
     from drpixel.agent import Step, Trajectory
@@ -42,7 +42,6 @@ def open_to_build(
 
         if has_gpu():
             settings = load_settings(_listed(config), _listed(overrides), profile="gpu")
-        log.info("New corpus at %s, with the %s profile.", store.uri, settings.profile)
     return store, settings
 
 
@@ -117,12 +116,18 @@ def ask(
         added = ingest(_listed(pdfs), corpus=corpus, config=config, overrides=overrides, on_progress=on_progress)
         (on_ingest or _log_failures)(added)
     store, settings = open_corpus(corpus, config, overrides)
-    searcher = Searcher(store, settings)
     within = replace(within, docs=(*within.docs, *_listed(doc)))
-    for name in within.docs:
-        searcher.snapshot().document(name)
-    if not searcher.snapshot().pages.count_rows():
-        raise DrpixelError(f"The corpus at {store.uri} has no pages; add documents with `drpixel ingest`.")
+    searcher: Retriever
+    if settings.remote.url:
+        from drpixel.retrieval.remote import RemoteRetriever
+
+        searcher = RemoteRetriever(settings.remote)
+    else:
+        searcher = Searcher(store, settings)
+        for name in within.docs:
+            searcher.snapshot().document(name)
+        if not searcher.snapshot().pages.count_rows():
+            raise DrpixelError(f"The corpus at {store.uri} has no pages; add documents with `drpixel ingest`.")
 
     tools = page_tools(searcher, settings.agent, within)
     agent = Agent(open_chat(settings.reader), searcher, tools, settings.agent)
