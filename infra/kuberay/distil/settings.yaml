@@ -1,0 +1,2 @@
+# The settings of the distillation job, as for --config.
+profile: gpu

@@ -1,0 +1,27 @@
+# The gpu profile: `serve deploy serve/gpu.yaml`. A retriever and a vLLM reader share each 24 GB card.
+# The nodes' environment names the corpus (DRPIXEL_CORPUS) and holds the key (DRPIXEL_API_KEY).
+proxy_location: EveryNode
+http_options:
+  host: 0.0.0.0
+  port: 8000
+applications:
+  - name: drpixel
+    import_path: drpixel.service.application:build
+    route_prefix: /
+    args:
+      config: [gpu]
+    deployments:
+      - name: gateway
+        num_replicas: 2
+        ray_actor_options: {num_cpus: 0.5}
+      - name: retriever
+        num_replicas: auto
+        autoscaling_config: {min_replicas: 1, max_replicas: 4, target_ongoing_requests: 8}
+        ray_actor_options: {num_cpus: 2, num_gpus: 0.25}
+      - name: agent
+        num_replicas: auto
+        autoscaling_config: {min_replicas: 1, max_replicas: 4, target_ongoing_requests: 12}
+        ray_actor_options: {num_cpus: 1}
+      - name: reader
+        num_replicas: auto
+        autoscaling_config: {min_replicas: 1, max_replicas: 4, target_ongoing_requests: 16}
