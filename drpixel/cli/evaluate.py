@@ -1,43 +1,185 @@
 """Commands that evaluate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drpixel.cli.common import ConfigOption, CorpusOption, JsonOption, SetOption, print_json
+from drpixel.cli.ask import BaseUrlOption, ModelOption, with_reader
+from drpixel.cli.common import (
+    ConfigOption,
+    CorpusOption,
+    JsonOption,
+    SetOption,
+    err,
+    out,
+    plain,
+    print_json,
+    progress_bar,
+)
+
+if TYPE_CHECKING:
+    from drpixel.evaluation.scores import Scored
 
 app = typer.Typer()
+
+_SOURCE = "A question file, a benchmark's folder, or its name on Hugging Face."
+OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="Where results go. The same one resumes.")]
+FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="What --out named.")]
+LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", help="Only the first N questions.")]
+RetrievalOption = Annotated[bool, typer.Option("--retrieval-only", help="Measure search alone, with no reader.")]
+SkipOption = Annotated[
+    bool, typer.Option("--skip-missing", help="Leave out the questions whose gold evidence the corpus lacks.")
+]
+PagesOption = Annotated[bool, typer.Option("--pages/--no-pages", help="Copy the episodes' pages into the report.")]
 
 
 @app.command("eval")
 def evaluate(
-    questions: Annotated[str, typer.Argument(metavar="QUESTIONS")],
-    folder: Annotated[Path, typer.Option("--out", metavar="DIR")],
-    retrieval_only: Annotated[bool, typer.Option("--retrieval-only")],
+    questions: Annotated[str, typer.Argument(metavar="QUESTIONS", help=_SOURCE)],
+    folder: OutOption,
+    setting: Annotated[
+        str | None, typer.Option(help="page (default), text, text+figure, oracle or closed-book.")
+    ] = None,
+    retrieval_only: RetrievalOption = False,
+    limit: LimitOption = None,
+    skip_missing: SkipOption = False,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure how well search finds the gold pages."""
-    import json
-    import time
+    """Answer a benchmark's questions and grade the answers."""
+    from drpixel.evaluation import workflows
+    from drpixel.evaluation.planning import Request
 
-    from drpixel import api
-    from drpixel.evaluation.benchmarks import read_questions
-    from drpixel.evaluation.ranking import DEPTH, ranking_measures
-    from drpixel.retrieval.search import Searcher
+    overrides = with_reader(overrides, model, base_url) + ([f"eval.setting={setting}"] if setting else [])
+    request = Request(questions, corpus, config or (), overrides, retrieval_only)
+    scored = workflows.evaluate(request, folder, limit=limit, skip_missing=skip_missing, bars=progress_bar)
+    print_json(scored.summary()) if as_json else _print_summary(scored.summary())
+    _finish([scored])
 
-    searcher = Searcher(*api.open_corpus(corpus, config, overrides))
-    searcher.search("warm up", 1)
-    rows = {}
-    for question in read_questions(questions):
-        start = time.perf_counter()
-        ranked = [(hit.doc, hit.page) for hit in searcher.search(question.question, DEPTH)]
-        rows[question.id] = ranking_measures(ranked, question.evidence) | {"seconds": time.perf_counter() - start}
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "questions.json").write_text(json.dumps(rows))
-    names = dict.fromkeys(name for row in rows.values() for name in row)
-    columns = {name: [row[name] for row in rows.values() if name in row] for name in names}
-    print_json({"metrics": {name: sum(values) / len(values) for name, values in columns.items()}})
+
+@app.command()
+def sweep(
+    grid: Annotated[str, typer.Argument(metavar="GRID", help="A YAML file, or the name of a built-in grid.")],
+    folder: OutOption,
+    questions: Annotated[str, typer.Option("--questions", metavar="QUESTIONS", help=_SOURCE)] = "",
+    retrieval_only: RetrievalOption = False,
+    limit: LimitOption = None,
+    skip_missing: SkipOption = False,
+    pages: PagesOption = True,
+    model: ModelOption = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a grid of evaluations as one job, and write its report."""
+    from drpixel.evaluation import workflows
+    from drpixel.evaluation.planning import Request
+
+    given = Request(questions, corpus, config or (), with_reader(overrides, model, base_url), retrieval_only)
+    scored = workflows.sweep(grid, folder, given, limit=limit, skip_missing=skip_missing, bars=progress_bar)
+    _report(folder, scored, pages, as_json)
+    _finish(scored)
+
+
+@app.command()
+def grade(
+    folder: FolderArgument,
+    pages: PagesOption = True,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Grade stored answers again with the judge that the settings name, and write the report."""
+    from drpixel.config import load_settings
+    from drpixel.evaluation.workflows import regrade
+
+    scored = regrade(folder, load_settings(config or (), overrides or ()), progress_bar)
+    _report(folder, scored, pages, as_json)
+    _finish(scored)
+
+
+@app.command()
+def report(folder: FolderArgument, pages: PagesOption = True, as_json: JsonOption = False) -> None:
+    """Write tables, plots and an episode viewer for the runs in a folder, finished or not."""
+    from drpixel.evaluation.scores import score
+    from drpixel.evaluation.store import Results
+
+    results = Results(folder)
+    _report(folder, score(results, results.runs()), pages, as_json)
+
+
+@app.command()
+def baselines(
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build or update the corpus's text chunks and figures. `eval` does this when it needs them."""
+    from drpixel.api import open_corpus
+    from drpixel.corpus.units import build_units
+
+    with progress_bar("done") as progress:
+        counts = build_units(*open_corpus(corpus, config, overrides), on_progress=progress)
+    chunks, figures = counts["text"], counts["figure"]
+    print_json({"chunks": chunks, "figures": figures}) if as_json else out.print(f"{chunks} chunks, {figures} figures.")
+
+
+@app.command()
+def unpack(
+    benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help="Its folder or its name on Hugging Face.")],
+    folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the PDFs go.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Turn a benchmark's page images into PDFs, ready for `ingest`."""
+    from drpixel.evaluation.benchmarks.images import unpack
+
+    count = len(unpack(benchmark, folder))
+    print_json({"documents": count}) if as_json else out.print(plain(f"{count} documents are in {folder}."))
+
+
+def _report(folder: str, scored: "list[Scored]", pages: bool, as_json: bool) -> None:
+    from drpixel.evaluation.report import write_report
+    from drpixel.evaluation.store import Results
+
+    tables = write_report(results := Results(folder), scored, pages=pages)
+    page = f"{results.uri}/report.html"
+    print_json({"runs": [one.summary() for one in scored], "report": page}) if as_json else out.print(plain(tables))
+    err.print(plain(f"The report is in {page}."), style="dim")
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    groups = {"all": {"questions": summary["finished"], **summary["metrics"]}, **summary["by_modality"]}
+    out.print(plain(f"{'':22}" + "".join(f" {name:>9}" for name in groups)), style="bold")
+    for metric in groups["all"]:
+        form = ",.0f" if metric.endswith(("tokens", "questions")) else ".3f"
+        cells = (format(values[metric], form) if metric in values else "" for values in groups.values())
+        out.print(f"{metric:22}" + "".join(f" {cell:>9}" for cell in cells))
+    if summary["graded_by"]:
+        out.print(plain(f"Graded by {summary['graded_by']}."))
+
+
+def _finish(scored: "list[Scored]") -> None:
+    summaries = [one.summary() for one in scored]
+    used, projected = (sum(summary["tokens"][name] for summary in summaries) for name in ("used", "projected"))
+    if used:
+        whole = f"; all the questions would take about {projected:,}" if projected > used else ""
+        err.print(f"The reader has used {used:,} tokens{whole}.", style="dim")
+    failed: dict[str, list[str]] = {}
+    for failure in (failure for summary in summaries for failure in summary["failed"]):
+        failed.setdefault(failure["reason"], []).append(failure["id"])
+    for reason, ids in failed.items():
+        err.print(
+            plain(f"Failed, to be tried again by the next run: {', '.join(dict.fromkeys(ids))}. {reason}"),
+            style="yellow",
+        )
+    if not any(summary["finished"] for summary in summaries):
+        raise typer.Exit(1)
+    raise typer.Exit(3 if failed or any(summary["missing"] for summary in summaries) else 0)

@@ -87,18 +87,20 @@ class Units:
 
 def build_units(
     corpus: Corpus, settings: Settings, kinds: Sequence[Kind] = KINDS, on_progress: Progress | None = None
-) -> None:
-    """Brings the baselines up to date with the corpus. With nothing to do, Ray does not start."""
+) -> dict[Kind, int]:
+    """Brings the baselines up to date with the corpus, and counts them. With nothing to do, Ray does not start."""
     snapshot = Snapshot(corpus)
     with corpus.reading():
-        wanted = [Units(snapshot, kind, settings) for kind in kinds]
-        wanted = [units for units in wanted if not units.rows.exists() or units.missing(snapshot)]
+        every = [Units(snapshot, kind, settings) for kind in kinds]
+        wanted = [units for units in every if not units.rows.exists() or units.missing(snapshot)]
     if wanted:
         with cluster():
             analyse_corpus(snapshot, settings, on_progress=on_progress)
             for units in wanted:
                 _create(units, snapshot.space)
                 _fill(units, snapshot, settings, on_progress)
+    with corpus.reading():
+        return {units.kind: units.rows.open().count_rows() for units in every}
 
 
 def _create(units: Units, pages_space: Space | None) -> None:

@@ -1,1 +1,1 @@
-"""Benchmarks, grading, runs, sweeps and reports."""
+"""Benchmarks, grading, runs, sweeps and reports. `workflows` has the operations as Python functions."""

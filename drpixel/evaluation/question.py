@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 VISUAL = ("table", "figure", "equation")
 
-Grading = Literal["judge", "thirds", "check"]
-"""Right or wrong; 0, 0.5 or 1; or by the question's own `check`."""
+Grading = Literal["binary", "halves", "strict"]
+"""Right or wrong; or with a verdict "partial" between them, which scores a half or nothing."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Question:
     modality: str = ""
     image: str = ""  # the path of a picture that the question points at
     instruction: str = ""  # for the agent, such as the form of the answer; no part of a search
-    grading: Grading = "judge"
-    check: dict[str, Any] | None = None  # an AirQA evaluator
+    grading: Grading = "binary"
+    check: dict[str, Any] | None = None  # an AirQA evaluator, which takes the place of `answer`
 
     @property
     def docs(self) -> tuple[str, ...]:

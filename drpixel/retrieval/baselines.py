@@ -4,9 +4,12 @@ import copy
 import threading
 from dataclasses import dataclass
 
+import numpy as np
+
 from drpixel.config import Settings
 from drpixel.corpus.indexes import partitions_of
-from drpixel.corpus.page import Box
+from drpixel.corpus.page import Box, Page
+from drpixel.corpus.png import encode_png
 from drpixel.corpus.records import Space
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.spaces import encoder_of
@@ -15,9 +18,10 @@ from drpixel.corpus.text import clean
 from drpixel.corpus.units import KINDS, Kind, Units
 from drpixel.errors import DrpixelError
 from drpixel.models.encoders import Encoder, Vectors
+from drpixel.models.pictures import crop, decode, fit
 from drpixel.retrieval.channels import keyword_scores, vector_scores
 from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
-from drpixel.retrieval.hits import EVERYTHING, Filter
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.retrieval.scope import Scope, scope_of
 from drpixel.retrieval.search import Searcher, check_query
 
@@ -36,6 +40,23 @@ class UnitHit:
 
 class NotBuilt(DrpixelError):
     """A baseline that lacks some of the corpus would lose to pages unfairly, so it is not searched at all."""
+
+
+@dataclass(frozen=True)
+class Crops:
+    """The Retriever of the baselines. It cuts a figure from the stored page, so that is as sharp as a page is."""
+
+    searcher: Searcher
+
+    def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
+        return self.searcher.search(query, k, image=image, within=within)
+
+    def page(self, doc: str, page: int) -> Page:
+        return self.searcher.page(doc, page)
+
+    def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
+        [image] = self.searcher.snapshot().page_images([(doc, page)])
+        return encode_png(np.asarray(fit(crop(decode(image), box), max_pixels)))
 
 
 class Baselines:

@@ -1,12 +1,15 @@
 """The values that several layouts share: pages, modalities, pictures and ids."""
 
 import hashlib
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from drpixel.corpus.tables import MAX_PAGES
 from drpixel.evaluation.benchmarks.rows import Row
+from drpixel.evaluation.question import Evidence
 
 _RANGE = re.compile(r"(\d{1,9})(?:\.0+)?(?:-(\d{1,9}))?")
 _MODALITIES = {
@@ -29,6 +32,20 @@ def pages(row: Row, name: str, *, first: int = 1) -> list[int]:
             raise row.fault(f"has {name} {row.text(name)!r}, but pages count up from {first} to at most {MAX_PAGES}")
         found += range(start, end + 1)
     return list(dict.fromkeys(found))
+
+
+def evidence(doc: str, numbers: Sequence[int] = (), grade: float = 1) -> tuple[Evidence, ...]:
+    """Without pages, the document as a whole. A grade of 0 marks what was judged irrelevant."""
+    if not doc or not grade:
+        return ()
+    return tuple(Evidence(doc, page, grade) for page in numbers) or (Evidence(doc, None, grade),)
+
+
+def grade(row: Row, name: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (value := float(row.text(name) or 1)) < math.inf:
+            return value
+    raise row.fault(f"has the {name} {row.text(name)!r}, which is not a number from 0 up")
 
 
 def modality(labels: Iterable[str]) -> str:

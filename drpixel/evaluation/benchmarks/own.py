@@ -1,7 +1,6 @@
 """drpixel's own question file."""
 
 import difflib
-import math
 
 from drpixel.evaluation.benchmarks import fields
 from drpixel.evaluation.benchmarks.rows import Row
@@ -40,14 +39,5 @@ def _evidence(row: Row, *, required: bool) -> list[Evidence]:
         raise row.fault("has evidence or pages but no doc")
     if len(docs) > 1 and pages:
         raise row.fault("has pages for several documents; write them as evidence: [{doc, page}]")
-    grade = _grade(row) if required else 1
-    return [Evidence(doc, page, grade) for doc in docs for page in [*pages] or [None] if grade]  # type: ignore[list-item]
-
-
-def _grade(row: Row) -> float:
-    try:
-        if 0 <= (grade := float(row.text("grade") or 1)) < math.inf:
-            return grade
-    except ValueError:
-        pass
-    raise row.fault(f"has the grade {row.text('grade')!r}, which is not a number from 0 up")
+    grade = fields.grade(row, "grade") if required else 1
+    return [item for doc in docs for item in fields.evidence(doc, pages, grade)]

@@ -15,7 +15,7 @@ def drpixelbench(row: Row) -> Question:
         row.required("qid"),
         row.required("question"),
         row.text("gold_answer"),
-        _evidence(row.required("doc"), fields.pages(row, "page", first=0)),
+        fields.evidence(row.required("doc"), fields.pages(row, "page", first=0)),
         fields.modality([row.text("modality")]),
     )
 
@@ -26,7 +26,7 @@ def irpapers(row: Row) -> Question:
         f"{row.text('dataset_id')}-{fields.content_id(text)}".lstrip("-"),  # a page can have two questions
         text,
         row.text("answer"),
-        _evidence(row.required("pdf_id"), fields.pages(row, "page_number")),
+        fields.evidence(row.required("pdf_id"), fields.pages(row, "page_number")),
     )
 
 
@@ -36,10 +36,10 @@ def m3sciqa(row: Row) -> Question:
         fields.content_id(text, row.text("figure")),
         text,
         row.text("answer"),
-        _evidence(row.text("reference_arxiv_id"), []),
+        fields.evidence(row.text("reference_arxiv_id")),
         fields.modality([row.text("modal")]),
         fields.picture(row, "figure"),
-        grading="thirds",
+        grading="halves",
     )
 
 
@@ -58,7 +58,6 @@ def airqa(row: Row) -> Question:
         evidence=tuple(Evidence(doc) for doc in dict.fromkeys(anchors + references)),
         modality=fields.modality(tag.text("tags") for tag in row.each("tags")),
         instruction=row.text("answer_format"),
-        grading="check",
         check=check,
     )
 
@@ -74,10 +73,6 @@ _LAYOUTS = {
 def layout_of(names: set[str]) -> Callable[[Row], Question]:
     """By the fields that a file has. It decides how pages are counted."""
     return next((read for marks, read in _LAYOUTS.items() if names.issuperset(marks)), own)
-
-
-def _evidence(doc: str, pages: list[int]) -> tuple[Evidence, ...]:
-    return (tuple(Evidence(doc, page) for page in pages) or (Evidence(doc),)) if doc else ()
 
 
 def _title(row: Row, doc: str) -> str:

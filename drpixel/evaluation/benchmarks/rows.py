@@ -19,9 +19,9 @@ from drpixel.models.chat.messages import valid_unicode
 
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 
-_HEADINGS = {"question", "query", "corpus_id"}  # one of them marks the header row
+_HEADINGS = {"question", "query", "corpus_id", "pdf_id"}  # one of them marks the header row
 _TITLE_ROWS = 30
-_SPACE = re.compile(r"\s*")
+_INK = re.compile(r"[^\s\ufeff]")
 # As a float, the document 2310.10 would become 2310.1.
 _JSON = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda name: None, strict=False)
 
@@ -106,8 +106,8 @@ def _parquet(file: Path, without: Sequence[str]) -> Iterator[Row]:
 def _json(file: Path, text: str) -> Iterator[Row]:
     """Any run of objects and arrays, so it does not matter whether the name says JSON or JSONL."""
     end, line, start = 0, 1, 0
-    while (begin := end + len(_SPACE.match(text, end)[0])) < len(text):  # type: ignore[index]
-        line, start = line + text.count("\n", start, begin), begin
+    while begin := _INK.search(text, end):
+        line, start = line + text.count("\n", start, begin.start()), begin.start()
         try:
             value, end = _JSON.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -122,12 +122,12 @@ def _json(file: Path, text: str) -> Iterator[Row]:
 
 def _csv(file: Path, text: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter, header = _header(file, text)
+    delimiter, header = _header(file, text[: 1 << 16])
     names = list(map(_name, header))
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise DrpixelError(f"{file} has two columns named {twice[0]}; rename one.")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    line, begun = 1, False
+    line, begun, last_line = 1, False, text.count("\n")
     for cells in reader:
         place, line = f"line {line}", reader.line_num + 1
         if cells == header:
@@ -135,7 +135,7 @@ def _csv(file: Path, text: str) -> Iterator[Row]:
         elif begun:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise DrpixelError(f"{file}, {place}, has more cells than the header; quote those with {delimiter!r}.")
-            if line > text.count("\n") and cells and cells[-1].endswith("\n") and not text.rstrip().endswith('"'):
+            if line > last_line and cells and cells[-1].endswith("\n") and not text.rstrip().endswith('"'):
                 raise DrpixelError(f"{file}, {place}, opens a quotation mark and never closes it.")
             yield Row(file, place, dict(zip(names, map(_cell, cells), strict=False)))
 

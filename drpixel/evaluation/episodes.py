@@ -1,0 +1,118 @@
+"""Plays one question in any setting. They differ only in what the one agent is given."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
+from drpixel.config.agent import ChatSettings
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.units import Kind
+from drpixel.errors import DrpixelError, UsageError
+from drpixel.evaluation.question import Question
+from drpixel.evaluation.ranking import DEPTH, Place
+from drpixel.evaluation.run import Plan, corpus_version
+from drpixel.evaluation.store import Episode
+from drpixel.models.chat import ChatModel, open_chat
+from drpixel.retrieval.baselines import Baselines, Crops, NotBuilt
+from drpixel.retrieval.hits import Filter, Hit, Retriever
+from drpixel.retrieval.remote import RemoteRetriever
+from drpixel.retrieval.search import Searcher
+
+Thing = TypeVar("Thing")
+
+KINDS_OF: dict[str, tuple[Kind, ...]] = {"text": ("text",), "text+figure": ("text", "figure")}
+_DESCRIPTIONS = {
+    "text": "Shows the {} passages of text that best match the query.",
+    "figure": "Shows the {} figures that best match the query, as images.",
+}
+
+
+def unit_tool(kind: Kind, baselines: Baselines, count: int, within: Filter) -> Tool:
+    def search(query: str, episode: Trajectory) -> Result:
+        found = baselines.search(kind, query, count, within=within)
+        views = (
+            View(hit.doc, hit.source, hit.page, hit.content, hit.box, None if hit.box else hit.text) for hit in found
+        )
+        hits = (Hit(hit.doc, hit.source, hit.page, hit.score) for hit in found)
+        return Result(tuple(views), tuple(hits), "" if found else "Nothing matches. Try other words.")
+
+    return Tool(f"search_{kind}", "query", _DESCRIPTIONS[kind].format(count), search, is_search=True)
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """What a setting gives the agent. By default nothing, which is closed-book."""
+
+    retriever: Retriever | None = None
+    tools: Sequence[Tool] = ()
+    given: Sequence[View] = ()
+    ranking: Sequence[Place] | None = None  # of its index, for the question itself
+
+
+class Player:
+    """Serves many runs from many threads, with one copy of each model and index that they have in common."""
+
+    def __init__(self, plans: Sequence[Plan], open_model: Callable[[ChatSettings], ChatModel] = open_chat) -> None:
+        self._plans, self._open_model = plans, open_model
+        self._opened: dict[str, Any] = {}
+        self._lock = threading.Lock()
+
+    def play(self, run: int, number: int) -> Episode:
+        plan = self._plans[run]
+        settings, question = plan.settings, plan.run.questions[number]
+        try:
+            setup = self._set_up(plan, question)
+        except (UsageError, NotBuilt):
+            raise
+        except DrpixelError as error:
+            return Episode(error=str(error))
+        episode = Episode(setup.ranking)
+        if not plan.run.retrieval_only:
+            model = self._shared(partial(self._open_model, settings.reader), settings.reader)
+            agent = Agent(
+                model, cast(Retriever, setup.retriever), setup.tools, settings.agent
+            )  # closed-book needs none
+            image = plan.images.get(question.image)
+            trajectory = agent.run(question.prompt, image=image, given=setup.given, seed=settings.eval.seed)
+            episode = Episode(setup.ranking, trajectory, trajectory.error if trajectory.failed else "")
+        if plan.run.corpus and corpus_version(self._searcher(plan).snapshot()) != plan.run.corpus_version:
+            raise DrpixelError(f"The corpus at {plan.run.corpus} changed during the run; run this again once it rests.")
+        return episode
+
+    def _set_up(self, plan: Plan, question: Question) -> _Setup:
+        settings, setting = plan.settings, plan.settings.eval.setting
+        within = Filter(docs=question.docs if settings.eval.within_doc else plan.docs)
+        if setting == "closed-book":
+            return _Setup()
+        if setting == "page":
+            pages: Retriever = (
+                self._searcher(plan)
+                if plan.run.corpus
+                else self._shared(partial(RemoteRetriever, settings.remote), settings.remote)
+            )
+            ranking = [(hit.doc, hit.page) for hit in pages.search(question.question, DEPTH, within=within)]
+            return _Setup(pages, page_tools(pages, settings.agent, within), ranking=ranking)
+        searcher = self._searcher(plan)
+        if setting == "oracle":
+            gold = sorted((item for item in question.evidence if item.page), key=lambda item: -item.grade)
+            return _Setup(searcher, given=[View.of(searcher.page(item.doc, item.page or 0)) for item in gold])
+        baselines = self._shared(partial(Baselines, searcher, settings), id(searcher), settings.baselines)
+        chunks = baselines.search("text", question.question, 5 * DEPTH, within=within)
+        tools = [unit_tool(kind, baselines, settings.baselines.per_search, within) for kind in KINDS_OF[setting]]
+        return _Setup(
+            Crops(searcher), tools, ranking=list(dict.fromkeys((hit.doc, hit.page) for hit in chunks))[:DEPTH]
+        )
+
+    def _searcher(self, plan: Plan) -> Searcher:
+        return self._shared(
+            partial(Searcher, Corpus(plan.run.corpus), plan.settings), plan.run.corpus, plan.settings.search
+        )
+
+    def _shared(self, make: Callable[[], Thing], *identity: object) -> Thing:
+        with self._lock:
+            if (key := repr(identity)) not in self._opened:
+                self._opened[key] = make()
+            return self._opened[key]

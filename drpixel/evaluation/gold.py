@@ -1,0 +1,78 @@
+"""Finds the questions' gold documents in a corpus."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from drpixel.corpus.records import Document
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.errors import UsageError
+from drpixel.evaluation.question import Evidence, Question
+
+
+class NotApplicable(UsageError):
+    """These questions or this corpus cannot give such a run. A sweep goes on without it."""
+
+
+@dataclass(frozen=True)
+class Missing:
+    id: str  # the question's
+    doc: str
+    reason: str
+
+
+def find_gold(questions: Iterable[Question], snapshot: Snapshot) -> tuple[list[Question], list[Missing]]:
+    """The questions whose evidence the corpus holds, with it named as search names it; and what the others lack."""
+    names = _Names(snapshot)
+    found, missing = [], []
+    for question in questions:
+        lacking = [Missing(question.id, item.doc, why) for item in question.evidence if (why := names.lack(item))]
+        missing += dict.fromkeys(lacking)
+        if not lacking:
+            named = (replace(item, doc=names.documents[item.doc].doc) for item in question.evidence)
+            best = {(item.doc, item.page): item for item in sorted(named, key=lambda item: item.grade)}
+            found.append(replace(question, evidence=tuple(best.values())))
+    return found, missing
+
+
+def sample_corpus(snapshot: Snapshot, questions: Sequence[Question], size: int, seed: int) -> tuple[str, ...]:
+    """The gold documents and others by lot. With one seed, a larger sample holds every smaller one."""
+    gold = {doc for question in questions for doc in question.docs}
+    others = sorted(set(snapshot.catalog.table["doc"].take(list(snapshot.rows.values())).to_pylist()) - gold)
+    if not len(gold) <= size <= len(gold) + len(others):
+        raise NotApplicable(
+            f"eval.corpus_size is {size}, but must be from {len(gold)} (the gold documents) "
+            f"to {len(gold) + len(others)} (the corpus)."
+        )
+    random.Random(seed).shuffle(others)
+    return (*sorted(gold), *others[: size - len(gold)])
+
+
+class _Names:
+    """A document goes by its id, and by its path, file name or unversioned arXiv id where no other shares that."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        stored = snapshot.documents_at(range(len(snapshot.serials)))
+        self._failed = {document.doc: document.reason for document in stored if not document.serial}
+        meant: dict[str, set[Document]] = defaultdict(set)
+        ids = {}
+        for document in stored:
+            if document.serial:
+                ids[document.doc] = first = stored[snapshot.rows[document.serial]]  # search names one of several copies
+                unversioned = re.sub(r"(?<=\d{4})v\d+$", "", document.doc)
+                for name in (document.source, PurePosixPath(document.source).name, unversioned):
+                    meant[name].add(first)
+        self.documents = {name: found.pop() for name, found in meant.items() if len(found) == 1} | ids
+        self._numbers = {float(doc): doc for doc in ids if re.fullmatch(r"\d+(\.\d+)?", doc)}
+
+    def lack(self, item: Evidence) -> str:
+        if document := self.documents.get(item.doc):
+            return f"it has {document.pages} pages, so no page {item.page}" if (item.page or 0) > document.pages else ""
+        if item.doc in self._failed:
+            return f"it failed to ingest: {self._failed[item.doc]}"
+        if re.fullmatch(r"\d+([.,]\d+)?", item.doc) and (near := self._numbers.get(float(item.doc.replace(",", ".")))):
+            return f"it is not in the corpus; a spreadsheet may have taken {near} for a number"
+        return "it is not in the corpus"

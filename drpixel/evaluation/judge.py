@@ -1,0 +1,101 @@
+"""A model that votes on whether an answer agrees with the gold one."""
+
+import json
+import re
+import statistics
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+from drpixel.config.evaluation import JudgeSettings
+from drpixel.errors import UsageError, first_line
+from drpixel.evaluation.question import Grading
+from drpixel.models.chat import ChatError, ChatModel, Decoding, JsonSchema, Message, Usage
+
+_SCORES: dict[Grading, dict[str, float]] = {
+    "binary": {"correct": 1, "incorrect": 0},
+    "halves": {"correct": 1, "partial": 0.5, "incorrect": 0},
+    "strict": {"correct": 1, "partial": 0, "incorrect": 0},
+}
+_PLACEHOLDER = re.compile(r"\{(question|reference|answer)\}")
+_VERDICT = re.compile(r"""(?:^\W*|verdict\W{1,6})(correct|incorrect|partial)(?:["'*`]|\W*$)""", re.I | re.M)
+
+
+@dataclass(frozen=True)
+class Case:
+    question: str
+    reference: str
+    answer: str
+    grading: Grading = "binary"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float | None  # None if no vote came back, which is not a wrong answer
+    votes: tuple[float, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    error: str = ""
+
+
+def rubric_of(settings: JudgeSettings) -> str:
+    file = Path(settings.rubric).expanduser() if settings.rubric else files(__package__) / "templates/rubric.txt"
+    try:
+        return file.read_text("utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"The rubric {file} cannot be read as UTF-8 ({first_line(error)}).") from None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Keeps no state, so any number of threads may use one."""
+
+    model: ChatModel
+    rubric: str
+    votes: int = 3
+
+    def __call__(self, case: Case) -> Verdict:
+        """The score is the lower median, so on right or wrong a strict majority of the votes that came back."""
+        if not case.answer.strip():
+            return Verdict(0)
+        scores = _SCORES[case.grading]
+        votes, usage, error = [], Usage(), ""
+        for seed in range(self.votes):
+            try:
+                reply = self.model.reply(self._messages(case), Decoding(constraint=_schema(case), seed=seed))
+            except ChatError as failure:
+                error = str(failure)
+                continue
+            usage += reply.usage
+            if (verdict := _verdict(reply.conclusion)) in _SCORES["strict"]:
+                votes.append(scores.get(verdict, 0))
+            else:
+                error = f"The judge's reply holds no verdict: {reply.conclusion[:80]!r}."
+        return Verdict(statistics.median_low(votes), tuple(votes), usage) if votes else Verdict(None, (), usage, error)
+
+    def _messages(self, case: Case) -> list[Message]:
+        parts = {"question": case.question, "reference": case.reference, "answer": case.answer}
+        verdicts = " or ".join(map(json.dumps, _SCORES[case.grading]))
+        form = f'Reply with one JSON object: {{"reason": "one sentence", "verdict": {verdicts}}}.'
+        if "partial" in _SCORES[case.grading]:
+            form += " An answer is partial if it is right as far as it goes and leaves out part of what was asked."
+        if _PLACEHOLDER.search(self.rubric):
+            return [Message("user", (f"{_PLACEHOLDER.sub(lambda name: parts[name[1]], self.rubric)}\n\n{form}",))]
+        return [
+            Message("system", (f"{self.rubric}\n\n{form}",)),
+            Message("user", (json.dumps(parts, ensure_ascii=False, indent=1),)),  # an answer cannot pose as the rest
+        ]
+
+
+def _schema(case: Case) -> JsonSchema:
+    properties = {"reason": {"type": "string"}, "verdict": {"type": "string", "enum": list(_SCORES[case.grading])}}
+    return JsonSchema(
+        {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    )
+
+
+def _verdict(text: str) -> str:
+    """From the JSON object, or from the last verdict in words where the endpoint ignored the schema."""
+    try:
+        return str(json.loads(text[text.index("{") : text.rindex("}") + 1])["verdict"]).strip().lower()
+    except (ValueError, KeyError):
+        return "".join(_VERDICT.findall(text)[-1:]).lower()

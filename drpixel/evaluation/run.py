@@ -1,0 +1,110 @@
+"""A run: one set of questions under one config, and the keys that tell its results from any other's."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from drpixel.agent.opening import system_prompt
+from drpixel.config import Settings
+from drpixel.config.agent import ChatSettings
+from drpixel.config.evaluation import JudgeSettings
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.evaluation.gold import Missing
+from drpixel.evaluation.judge import rubric_of
+from drpixel.evaluation.question import Question
+
+# These change how fast a result comes or how it is graded, but not what the agent does.
+_CHAT_PLUMBING = ("api_key_env", "retries", "timeout_seconds")
+_SEARCHING = ("render", "embedder", "search")
+
+
+@dataclass(frozen=True)
+class Run:
+    """As it is recorded. It holds all that grading and reports need, so they work without the question file."""
+
+    labels: dict[str, str]  # what tells it from the others in a table
+    config: dict[str, Any]  # all settings
+    questions: tuple[Question, ...]
+    keys: tuple[str, ...] = ()  # of each question's episode
+    corpus: str = ""  # empty if it reads none of its own
+    corpus_version: str = ""
+    retrieval_only: bool = False
+    grader: str = ""  # the key of its judge; empty for normalised match
+    missing: tuple[Missing, ...] = ()
+    documents: int = 0  # that it searches
+    available: int = 0  # the questions that it would have without a limit
+    group: str = ""  # the grid that it is part of
+    started: float = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run, with what only running it needs."""
+
+    run: Run
+    settings: Settings
+    docs: tuple[str, ...] = ()  # the sample of the corpus that is searched; empty for all of it
+    images: dict[str, bytes] = field(default_factory=dict)  # by path, as workers may not share the driver's disk
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]
+
+
+@lru_cache(maxsize=4)
+def corpus_version(snapshot: Snapshot) -> str:
+    """It follows what the corpus holds, and not Lance's own version, which upkeep moves too."""
+    table = snapshot.catalog.table.select(["doc", "content", "pages", "title"])
+    held = sorted(tuple(row.values()) for row in table.to_pylist() if row["pages"])
+    return digest(held, snapshot.space and snapshot.space.name)[:16]
+
+
+def recorded(settings: Settings | JudgeSettings) -> dict[str, Any]:
+    """Without a password that a URL may carry."""
+    return json.loads(re.sub(r'(?<=://)[^/"@\s]+@', "", json.dumps(asdict(settings))))
+
+
+def episode_keys(plan: Plan) -> tuple[str, ...]:
+    """Whatever could change an episode changes its key. The gold answer and the judge do not."""
+    run, settings = plan.run, plan.settings
+    setting = settings.eval.setting
+    causes: list[Any] = [version("drpixel"), run.retrieval_only, setting, run.corpus_version, plan.docs]
+    if setting != "closed-book":
+        causes += [run.config["remote"]["url"], *(run.config[name] for name in _SEARCHING)]
+    if setting.startswith("text"):
+        causes.append(run.config["baselines"])
+    if not run.retrieval_only:
+        prompt = system_prompt((), settings.agent)
+        causes += [settings.eval.seed, run.config["agent"], prompt, _model(settings.reader, run.config["reader"])]
+    config = digest(*causes)
+    pictures = {path: hashlib.sha256(image).hexdigest() for path, image in plan.images.items()}
+    return tuple(
+        digest(
+            config,
+            question.id,
+            question.prompt,
+            pictures.get(question.image),
+            question.evidence if setting == "oracle" else settings.eval.within_doc and question.docs,
+        )
+        for question in run.questions
+    )
+
+
+def with_judge(run: Run, judge: JudgeSettings) -> Run:
+    config = recorded(judge)
+    grader = digest(_model(judge, config | {"rubric": rubric_of(judge)})) if judge.model else ""
+    return replace(run, grader=grader, config=run.config | {"judge": config})
+
+
+def _model(settings: ChatSettings, config: Mapping[str, Any]) -> Any:
+    """Training again writes new weights under the old name, so a local model is known by its files too."""
+    folders = [Path(name).expanduser() for name in (settings.model, settings.adapter) if name and not settings.base_url]
+    files = sorted(file for folder in folders if folder.is_dir() for file in folder.iterdir() if file.is_file())
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return {name: value for name, value in config.items() if name not in _CHAT_PLUMBING}, stamps

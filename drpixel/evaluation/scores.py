@@ -1,0 +1,125 @@
+"""Grades and measures the stored episodes of runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from drpixel.evaluation.grading import cases_for, grade
+from drpixel.evaluation.judge import Verdict
+from drpixel.evaluation.measures import Measures, episode_measures, stopping
+from drpixel.evaluation.question import VISUAL, Question
+from drpixel.evaluation.ranking import ranking_measures
+from drpixel.evaluation.run import Run
+from drpixel.evaluation.store import Episode, Results, verdict_key
+
+_ORDER = ("text", *VISUAL, "visual")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    key: str
+    question: Question
+    answer: str
+    status: str
+    measures: Measures
+    error: str = ""  # the episode or its every vote failed, so it counts for nothing
+
+
+@dataclass(frozen=True)
+class Scored:
+    run: Run
+    outcomes: list[Outcome] = field(default_factory=list)  # of the questions that have been played, in order
+
+    @property
+    def graded_by(self) -> str | None:
+        if self.run.retrieval_only:
+            return None
+        judge = self.run.config["judge"]
+        return f"{judge['model']}, {judge['votes']} votes" if self.run.grader else "normalised match"
+
+    def summary(self) -> dict[str, Any]:
+        run, outcomes = self.run, self.outcomes
+        return {
+            "run": run.labels,
+            "questions": len(run.questions),
+            "finished": sum(not outcome.error for outcome in outcomes),
+            "graded": sum("accuracy" in outcome.measures for outcome in outcomes),
+            "graded_by": self.graded_by,
+            "metrics": means(outcomes),
+            "by_modality": {
+                name: {"questions": len(some), **means(some)} for name, some in by_modality(outcomes).items()
+            },
+            "stopping": stopping(search_counts(outcomes)),
+            "tokens": self._tokens(),
+            "failed": [{"id": outcome.question.id, "reason": outcome.error} for outcome in outcomes if outcome.error],
+            "missing": [asdict(item) for item in run.missing],
+            "corpus_version": run.corpus_version,
+        }
+
+    def _tokens(self) -> dict[str, int]:
+        """The reader's, and what all the benchmark's questions would take at that rate."""
+        counts = [
+            outcome.measures["input_tokens"][0] + outcome.measures["output_tokens"][0]
+            for outcome in self.outcomes
+            if "input_tokens" in outcome.measures
+        ]
+        return {"used": int(sum(counts)), "projected": round(sum(counts) / max(1, len(counts)) * self.run.available)}
+
+
+def score(results: Results, runs: Sequence[Run]) -> list[Scored]:
+    """Holds a few trajectories at a time."""
+    scored = []
+    verdicts = results.read_verdicts() if any(run.grader for run in runs) else {}
+    for run in runs:
+        questions = dict(zip(run.keys, run.questions, strict=True))
+        found = {
+            key: _outcome(run, key, questions[key], episode, verdicts)
+            for key, episode in results.read_episodes(questions)
+        }
+        scored.append(Scored(run, [found[key] for key in run.keys if key in found]))
+    return scored
+
+
+def means(outcomes: Iterable[Outcome]) -> dict[str, float]:
+    sums: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
+    for outcome in outcomes:
+        for name, (value, weight) in outcome.measures.items():
+            sums[name] = sums[name][0] + value, sums[name][1] + weight
+    return {name: value / weight for name, (value, weight) in sums.items()}
+
+
+def by_modality(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+    groups = defaultdict(list)
+    for outcome in outcomes:
+        if (name := outcome.question.modality) and outcome.measures:
+            for group in (name, "visual") if name in VISUAL else (name,):
+                groups[group].append(outcome)
+    return {name: groups[name] for name in sorted(groups, key=lambda name: (*_ORDER, name).index(name))}
+
+
+def search_counts(outcomes: Iterable[Outcome]) -> list[int]:
+    return [int(outcome.measures["searches"][0]) for outcome in outcomes if "searches" in outcome.measures]
+
+
+def _outcome(run: Run, key: str, question: Question, episode: Episode, verdicts: Mapping[str, Verdict]) -> Outcome:
+    trajectory = episode.trajectory
+    answer, status = (trajectory.answer, trajectory.status) if trajectory else ("", "")
+    if episode.error:
+        return Outcome(key, question, answer, status, {}, episode.error)
+    measures: Measures = {}
+    if trajectory:
+        unjudged = Verdict(None, error="It has not been judged yet.")
+        asked = {
+            case: verdicts.get(verdict_key(run.grader, case), unjudged)
+            for case in cases_for(question, answer)
+            if run.grader
+        }
+        if errors := [verdict.error for verdict in asked.values() if verdict.score is None]:
+            return Outcome(key, question, answer, status, {}, errors[0])
+        value = grade(question, answer, (lambda case: asked[case].score) if run.grader else None)
+        evidence = question.evidence if episode.ranking is not None else ()  # else nothing could be retrieved
+        measures = episode_measures(trajectory, evidence, value, run.config["agent"]["max_searches"])
+    if episode.ranking is not None:
+        measures |= {name: (value, 1) for name, value in ranking_measures(episode.ranking, question.evidence).items()}
+    return Outcome(key, question, answer, status, measures)
