@@ -20,8 +20,11 @@ from drpixel.retrieval.hits import Retriever
 
 _MOST_READINGS = 3
 _LEAST_MATCH = 0.6
-# The model answers whatever it is shown, so "not found" rests on how much of the question the pages contain.
-_LEAST_COVERAGE = 0.55
+# The model answers whatever it is shown, so "not found" rests on the share of the question's words in the pages.
+# Between these two shares the question may only be worded differently, and a sure reading is accepted.
+_NO_COVERAGE, _FULL_COVERAGE = 0.35, 0.7
+_SURE = 0.6
+_SUSPECT = 0.3  # the weight of a reading that only repeats the question, or whose words are not on the page
 _READ = Decoding(max_tokens=48, logprobs=True)
 
 
@@ -32,6 +35,7 @@ class _Lead:
     views: tuple[View, ...]
     match: float
     box: Box | None = None
+    words: frozenset[str] | None = None  # those of its page; None where a picture may hold others
 
 
 class Guide:
@@ -42,6 +46,7 @@ class Guide:
         self._retriever = retriever
         self._leads: list[_Lead] | None = None
         self._best: tuple[float, str] | None = None  # a score, and the answer with its citation
+        self._least_score = 0.0
 
     def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> Step:
         used = {step.action.name for step in episode.searches if step.action}
@@ -69,20 +74,28 @@ class Guide:
             texts = [view for view in views if view.text is not None]
             return [_Lead((*[view for view in views if view.text is None][:2], *texts), 1)]
         pages = [self._retriever.page(view.doc, view.page) for view in views]
-        if episode.searches and coverage(episode.question, pages) < _LEAST_COVERAGE:
-            return [_Lead((), 1)] if episode.image else []
+        covered = coverage(episode.question, pages) if episode.searches else 1
+        if episode.image and covered < _FULL_COVERAGE:
+            return [_Lead((), 1)]
+        if covered < _NO_COVERAGE:
+            return []
+        self._least_score = _SURE if covered < _FULL_COVERAGE else 0
         regions = best_regions(episode.question, pages)
         if not can_zoom:
             return [_Lead((views[regions[0].page],), 1)]
-        leads = [_Lead((views[region.page],), region.match, region.box) for region in regions]
-        return [lead for lead in leads[:_MOST_READINGS] if lead.match >= _LEAST_MATCH]
+        words = [frozenset(terms(page.text)) for page in pages]
+        return [
+            _Lead((views[at.page],), at.match, at.box, None if at.kind == "picture" else words[at.page])
+            for at in regions[:_MOST_READINGS]
+            if at.match >= _LEAST_MATCH
+        ]
 
     def _read(self, episode: Trajectory, lead: _Lead) -> Step:
         messages = reading(episode, lead.views, lambda view: picture(self._retriever, view, episode.display))
         reply = self._model.reply(messages, _READ)
         read = Reading(as_text(reply.conclusion).removesuffix("."), math.exp(sum(reply.logprobs)))
-        score = _score(read.confidence, lead.match)
-        if read.text and (not self._best or score > self._best[0]):
+        score = _score(read.confidence, lead.match) * (_SUSPECT if _suspect(read, episode.question, lead) else 1)
+        if read.text and score >= self._least_score and (not self._best or score > self._best[0]):
             self._best = score, " ".join([read.text, *(f"[{view.id}]" for view in _sources(read, lead.views))])
         ids = tuple(view.id for view in lead.views)
         sure = f", {read.confidence:.0%} sure" if reply.logprobs else ""
@@ -92,6 +105,12 @@ class Guide:
 
 def _score(confidence: float, match: float) -> float:
     return confidence * match**2
+
+
+def _suspect(read: Reading, question: str, lead: _Lead) -> bool:
+    words = set(terms(read.text))
+    echo = words <= set(terms(question)) and " or " not in question
+    return echo or (lead.words is not None and not words <= lead.words)
 
 
 def _sources(read: Reading, views: Sequence[View]) -> Sequence[View]:

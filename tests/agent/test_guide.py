@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from drpixel.agent import Agent, Result, Tool, View, page_tools
 from drpixel.agent.opening import style_for
-from drpixel.agent.pictures import picture
+from drpixel.agent.pictures import picture, to_png
 from drpixel.agent.regions import best_regions
 from drpixel.agent.transcript import request
 from drpixel.config.agent import AgentSettings, ChatSettings
@@ -15,7 +16,7 @@ from drpixel.corpus.page import Block, Page
 from drpixel.models.chat import Reply
 from tests.scripted import ScriptedChat, Shelf, png
 
-SHELF = Shelf({"coast": ["The lighthouse is 41 m tall.", "The lighthouse keeper is tall.", "Boats."]})
+SHELF = Shelf({"coast": ["The lighthouse is 41 m tall.", "The lighthouse keeper is tall.", "Boats."]}, (1280, 1600))
 QUESTION = "How tall is the lighthouse?"
 PROSE = "this is a long run of ordinary words that stands for a paragraph of the text on this page"
 
@@ -34,12 +35,27 @@ def actions(episode):
 
 
 def test_the_answer_is_what_the_model_read_in_an_image_and_never_the_text_layer():
-    agent = guided(sure("7 cubits.", 0.99))
+    agent = guided(sure("7 cubits.", 0.99), sure("Yes", 0.1))
     episode = agent.run(QUESTION)
-    assert (episode.answer, actions(episode)) == ("7 cubits", ["search_page", "zoom", "answer"])
-    ((message,),) = agent.model.requests
+    assert (episode.answer, actions(episode)) == ("7 cubits", ["search_page", "zoom", "zoom", "answer"])
+    (message,) = agent.model.requests[0]
     assert message.images == [picture(SHELF, episode.citations[0], episode.display)]
     assert "41" not in message.text
+
+
+def test_a_sure_reading_that_is_on_its_page_ends_the_search():
+    assert actions(guided(sure("41 m", 0.99)).run(QUESTION)) == ["search_page", "zoom", "answer"]
+
+
+@pytest.mark.parametrize("suspect", ["Tall", "90 m"])
+def test_an_echo_of_the_question_or_words_not_on_the_page_count_for_less(suspect):
+    assert guided(sure(suspect, 0.99), sure("Keeper", 0.8)).run(QUESTION).answer == "Keeper"
+
+
+def test_a_question_in_other_words_needs_a_sure_reading():
+    question = "What height is the lighthouse?"
+    assert guided(sure("41 m", 0.9)).run(question).answer == "41 m"
+    assert guided(sure("41 m", 0.3), sure("90 m", 0.9)).run(question).status == "not_found"
 
 
 def test_a_doubtful_reading_gives_way_to_a_surer_one_whose_page_is_cited():
@@ -78,7 +94,7 @@ def test_only_an_untrained_smolvlm_is_guided_by_default():
 
 
 def page(*blocks):
-    return Page("doc", "", 1, b"", tuple(Block(text, box) for text, box in blocks))
+    return Page("doc", "", 1, png(), tuple(Block(text, box) for text, box in blocks))
 
 
 def test_a_caption_brings_its_figure_and_stays_in_its_column():
@@ -90,6 +106,14 @@ def test_a_caption_brings_its_figure_and_stays_in_its_column():
     )
     best = best_regions("Which month has most rainfall?", [two_columns])[0]
     assert best.box == pytest.approx((0.09, 0.2, 0.49, 0.53), abs=0.011)
+
+
+def test_a_chart_without_a_caption_comes_with_its_heading():
+    image = Image.new("RGB", (400, 400), "white")
+    image.paste("navy", (80, 80, 320, 280))
+    slide = replace(page(("Rainfall by month", (0.1, 0.1, 0.5, 0.15))), image=to_png(image))
+    best = best_regions("Which month has most rainfall?", [slide])[0]
+    assert best.box == pytest.approx((0.09, 0.09, 0.81, 0.71), abs=0.011)
 
 
 def test_a_page_without_text_is_read_in_halves():
