@@ -81,8 +81,8 @@ class ScriptedEndpoint(ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, script, record=True):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, script, record=True, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.play = _player(script)
         self.record = record
@@ -113,9 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         messages = [_message(message) for message in body["messages"]]
         turn = self.server.play(messages)
         if isinstance(turn, Refusal):
-            return self._send(
-                turn.status, json.dumps({"error": {"message": turn.message}}).encode(), turn.headers
-            )
+            return self._send(turn.status, json.dumps({"error": {"message": turn.message}}).encode(), turn.headers)
         if isinstance(turn, bytes):
             return self._send(200, turn, {})
         if isinstance(turn, str):
@@ -135,9 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, body, headers):
         self.send_response(status)
-        for name, value in (
-            {"Content-Type": "application/json", "Content-Length": len(body)} | headers
-        ).items():
+        for name, value in ({"Content-Type": "application/json", "Content-Length": len(body)} | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)

@@ -16,7 +16,7 @@ from drpixel.corpus.spaces import encoder_of
 from drpixel.corpus.tables import one_of, serial_of
 from drpixel.corpus.text import clean
 from drpixel.corpus.units import KINDS, Kind, Units
-from drpixel.errors import DrpixelError
+from drpixel.errors import UsageError
 from drpixel.models.encoders import Encoder, Vectors
 from drpixel.models.pictures import crop, decode, fit
 from drpixel.retrieval.channels import keyword_scores, vector_scores
@@ -38,7 +38,7 @@ class UnitHit:
     box: Box | None  # a figure's
 
 
-class NotBuilt(DrpixelError):
+class NotBuilt(UsageError):
     """A baseline that lacks some of the corpus would lose to pages unfairly, so it is not searched at all."""
 
 
@@ -69,15 +69,10 @@ class Baselines:
         self._lock = threading.Lock()
 
     def kinds(self) -> list[Kind]:
-        """Those that can be searched now."""
-        ready = []
-        for kind in KINDS:
-            try:
-                self._view(kind)
-            except NotBuilt:
-                continue
-            ready.append(kind)
-        return ready
+        """Those that have been built. Cheap enough for a health check."""
+        snapshot = self._searcher.snapshot()
+        with snapshot.corpus.reading():
+            return [kind for kind in KINDS if Units(snapshot, kind, self._settings).rows.exists()]
 
     def search(self, kind: Kind, query: str, k: int, *, within: Filter = EVERYTHING) -> list[UnitHit]:
         check_query(query, k)

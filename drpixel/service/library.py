@@ -10,6 +10,7 @@ from drpixel.corpus.page import Box
 from drpixel.corpus.store import Corpus
 from drpixel.errors import NotFound, UsageError
 from drpixel.models.pictures import crop
+from drpixel.retrieval.baselines import Baselines
 from drpixel.retrieval.hits import Filter
 from drpixel.retrieval.scope import scope_of
 from drpixel.service.batching import BatchingSearcher
@@ -21,6 +22,7 @@ class Library(BatchingSearcher):
         if settings.remote.url:
             raise UsageError("A server searches its own corpus; leave remote.url out.")
         super().__init__(corpus, settings)
+        self.baselines = Baselines(self, settings)
 
     def warm(self) -> None:
         """Loads the encoder and the indexes, so that the first user does not wait for them."""

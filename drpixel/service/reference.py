@@ -2,13 +2,16 @@
 
 import base64
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from drpixel.config.corpus import RenderSettings
 from drpixel.errors import UsageError
+from drpixel.retrieval.baselines import Crops
 from drpixel.retrieval.remote import MAX_K
 from drpixel.service.library import Library
 from drpixel.service.routes import Served
@@ -28,13 +31,28 @@ def _pages(library: Library, query: str, k: int) -> Hits:
     ]
 
 
-PARADIGMS: dict[str, Callable[[Library, str, int], Hits]] = {"page": _pages}
+def _chunks(library: Library, query: str, k: int) -> Hits:
+    return [
+        {"doc": hit.doc, "score": hit.score, "page_idx": hit.page - 1, "chunk_idx": hit.index, "text": hit.text}
+        for hit in library.baselines.search("text", query, k)
+    ]
+
+
+def _figures(library: Library, query: str, k: int) -> Hits:
+    cut = partial(Crops(library).zoom, max_pixels=RenderSettings.max_pixels)
+    return [
+        {"doc": hit.doc, "score": hit.score, "page_idx": hit.page - 1, "image_b64": cut(hit.doc, hit.page, hit.box)}
+        for hit in library.baselines.search("figure", query, k)
+        if hit.box
+    ]
+
+
+PARADIGMS: dict[str, Callable[[Library, str, int], Hits]] = {"page": _pages, "text": _chunks, "figure": _figures}
 
 
 def paradigms(library: Library) -> list[str]:
     """Those that this corpus can serve. Raises if it cannot be read."""
-    library.snapshot()
-    return list(PARADIGMS)
+    return ["page", *library.baselines.kinds()]
 
 
 def reference_hits(library: Library, paradigm: str, query: str, k: int) -> Hits:
@@ -56,7 +74,9 @@ class ReferenceHit(BaseModel):
     corpus: str
     score: float
     page_idx: int = Field(description="From 0.")
-    image_b64: str = Field(description="A PNG.")
+    image_b64: str | None = Field(None, description="A PNG of the page or the figure.")
+    chunk_idx: int | None = Field(None, description="Of a text hit: its place in the document, from 0.")
+    text: str | None = None
 
 
 class ReferenceHits(BaseModel):
