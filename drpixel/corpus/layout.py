@@ -41,9 +41,13 @@ def facsimile(png: bytes, blocks: Sequence[Block]) -> bytes:
         writer = pymupdf.TextWriter(page.rect)
         for block in blocks:
             box = pymupdf.Rect(block.box) * pymupdf.Matrix(page.rect.width, page.rect.height)
+            if box.height > 5 * box.width:  # it runs sideways, and the analysis reads only upright text
+                continue
             length = font.text_length(block.text, 1) or 1
             rows = max(1, round(math.sqrt(box.height * length / 1.2 / max(1, box.width))))
-            lines = textwrap.wrap(block.text, math.ceil(len(block.text) / rows) + 8 * (rows > 1)) or [""]
+            lines = textwrap.wrap(
+                block.text, math.ceil(len(block.text) / rows) + 8 * (rows > 1), break_long_words=False
+            ) or [""]
             step = box.height / len(lines)
             size = min(step / 1.1, box.width / max(1, *(font.text_length(line, 1) for line in lines)))
             for row, line in enumerate(lines):

@@ -17,7 +17,7 @@ from drpixel.config import Settings
 from drpixel.corpus.indexes import create_indexes, extend_indexes
 from drpixel.corpus.ingest import Progress
 from drpixel.corpus.ocr import read_lines
-from drpixel.corpus.page import Block, Region
+from drpixel.corpus.page import Block, Box, Region
 from drpixel.corpus.records import Broken, Document
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.sources import is_gone, stamp
@@ -99,11 +99,6 @@ def regions_of(corpus: Corpus, serial: int) -> dict[int, list[Region]]:
     }
 
 
-def is_prose(region: Region) -> bool:
-    """Whether it has words that belong to the page's content, unlike a running header."""
-    return bool(region.text) and region.label not in ("page-header", "page-footer")
-
-
 def caption_of(region: Region, page: Sequence[Region]) -> str:
     """The nearest caption above or below it."""
     left, top, right, bottom = region.box
@@ -132,7 +127,7 @@ def _analyse_pages(corpus: Corpus, settings: Settings, task: tuple[Document, lis
         key, blocks = page["key"], blocks_of(page["text"], page["boxes"])
         regions = path and _if_complete(path, key - document.serial, blocks, settings)
         regions = regions or _from_image(corpus, key, blocks, settings)
-        found = (any(map(is_prose, regions)), any(region.kind == "figure" for region in regions))
+        found = (any(region.text for region in regions), any(region.kind == "figure" for region in regions))
         values = (key, document.serial, json.dumps([asdict(region) for region in regions]), *found)
         rows.append(dict(zip(LAYOUT.names, values, strict=True)))
     return pa.Table.from_pylist(rows, LAYOUT)
@@ -158,8 +153,18 @@ def _if_complete(path: str, page: int, blocks: Sequence[Block], settings: Settin
         regions = thread_tools(settings.ingest.page_seconds)[1].layout(path, page)
         text = "".join(region.text for region in regions)
         if 2 * len(text) >= sum(len(block.text) for block in blocks) and not is_garbled(text):
-            return regions
+            return regions + _overlooked(blocks, regions)
     return ()
+
+
+def _overlooked(blocks: Sequence[Block], regions: Sequence[Region]) -> tuple[Region, ...]:
+    """The text that lies in no region, which the baselines must not lose."""
+
+    def touches(one: Box, other: Box) -> bool:
+        return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+    outside = (block for block in blocks if not any(touches(block.box, region.box) for region in regions))
+    return tuple(Region("text", block.box, block.text) for block in outside)
 
 
 def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
@@ -174,4 +179,4 @@ def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Set
         file.write(facsimile(images[0], blocks))
         file.flush()
         regions = _if_complete(file.name, 1, blocks, settings)
-    return regions or tuple(Region("text", block.box, block.text) for block in blocks)
+    return regions or _overlooked(blocks, ())

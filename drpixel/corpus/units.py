@@ -22,7 +22,7 @@ from drpixel.corpus.indexes import create_indexes, extend_indexes
 from drpixel.corpus.ingest import Progress, counting
 from drpixel.corpus.page import Box, Region
 from drpixel.corpus.records import Channel, Space
-from drpixel.corpus.regions import analyse_corpus, caption_of, is_prose, layout_table, regions_of, unanalysed
+from drpixel.corpus.regions import analyse_corpus, caption_of, layout_table, regions_of, unanalysed
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.stages import Batch
 from drpixel.corpus.store import Corpus
@@ -124,7 +124,7 @@ def _fill(units: Units, snapshot: Snapshot, settings: Settings, on_progress: Pro
             create_indexes(table)
     serials = sorted(units.missing(snapshot))
     log.info("Indexing the %s of %d documents.", "chunks" if units.kind == "text" else "figures", len(serials))
-    embedder = space and EmbedderSettings(**space.embedder)
+    embedder = EmbedderSettings(**space.embedder) if space else None
     stages, _ = plan(partial(_prepare, units, space), space, replace(settings, embedder=embedder))
 
     def commit(batches: list[Batch]) -> None:
@@ -163,7 +163,7 @@ def _prepare(units: Units, space: Space | None, serial: int) -> Batch:
 
 def _chunks_on(regions: Sequence[Region], most_words: int) -> Iterator[dict[str, Any]]:
     """A chunk never runs over to the next page, so it can cite one."""
-    text = "\n".join(region.text for region in regions if is_prose(region))
+    text = "\n".join(region.text for region in regions if region.text)
     return ({"text": chunk} for chunk in chunks(text, most_words))
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
+from drpixel.agent.tools import zoom_tool
 from drpixel.config.agent import ChatSettings
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.units import Kind
@@ -16,7 +17,7 @@ from drpixel.evaluation.ranking import DEPTH, Place
 from drpixel.evaluation.run import Plan, corpus_version
 from drpixel.evaluation.store import Episode
 from drpixel.models.chat import ChatModel, open_chat
-from drpixel.retrieval.baselines import Baselines, Crops, NotBuilt
+from drpixel.retrieval.baselines import Baselines, Crops
 from drpixel.retrieval.hits import Filter, Hit, Retriever
 from drpixel.retrieval.remote import RemoteRetriever
 from drpixel.retrieval.search import Searcher
@@ -65,7 +66,7 @@ class Player:
         settings, question = plan.settings, plan.run.questions[number]
         try:
             setup = self._set_up(plan, question)
-        except (UsageError, NotBuilt):
+        except UsageError:
             raise
         except DrpixelError as error:
             return Episode(error=str(error))
@@ -98,7 +99,8 @@ class Player:
         searcher = self._searcher(plan)
         if setting == "oracle":
             gold = sorted((item for item in question.evidence if item.page), key=lambda item: -item.grade)
-            return _Setup(searcher, given=[View.of(searcher.page(item.doc, item.page or 0)) for item in gold])
+            given = [View.of(searcher.page(item.doc, item.page or 0)) for item in gold]
+            return _Setup(searcher, [zoom_tool()] if settings.agent.navigate else (), given)
         baselines = self._shared(partial(Baselines, searcher, settings), id(searcher), settings.baselines)
         chunks = baselines.search("text", question.question, 5 * DEPTH, within=within)
         tools = [unit_tool(kind, baselines, settings.baselines.per_search, within) for kind in KINDS_OF[setting]]

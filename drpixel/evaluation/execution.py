@@ -85,7 +85,7 @@ class Job(ExitStack):
         for run in runs:
             for key, question in zip(run.keys, run.questions, strict=True):
                 questions[key].append(question)
-        done, cases = self._results.verdicts.done(), {}
+        done, cases = self._results.verdicts.done(), dict[str, Case]()
         for key, episode in self._results.read_episodes(questions):
             for question in questions[key] if episode.trajectory and not episode.error else ():
                 asked = cases_for(question, episode.trajectory.answer if episode.trajectory else "")

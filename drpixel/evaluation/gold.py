@@ -27,7 +27,7 @@ class Missing:
 def find_gold(questions: Iterable[Question], snapshot: Snapshot) -> tuple[list[Question], list[Missing]]:
     """The questions whose evidence the corpus holds, with it named as search names it; and what the others lack."""
     names = _Names(snapshot)
-    found, missing = [], []
+    found, missing = [], list[Missing]()
     for question in questions:
         lacking = [Missing(question.id, item.doc, why) for item in question.evidence if (why := names.lack(item))]
         missing += dict.fromkeys(lacking)

@@ -90,7 +90,7 @@ def _label(value: Any) -> str:
 
 def _excludes(rule: Mapping[str, Any], named: Mapping[str, str]) -> bool:
     listed = {name: value if isinstance(value, list) else [value] for name, value in rule.items()}
-    return all(named.get(name) in map(_label, values) for name, values in listed.items())
+    return all(named.get(name, "") in map(_label, values) for name, values in listed.items())
 
 
 def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

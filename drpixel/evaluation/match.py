@@ -7,7 +7,7 @@ from decimal import Decimal
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _NUMBER = r"(?:(?<![\w)%-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?"
 _TOKEN = re.compile(rf"(?P<number>{_NUMBER})|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+[+#]*|%")
-_IGNORED = {"a", "an", "the"}
+_IGNORED = {"an", "the"}  # not "a", which may be the name of a model or a vitamin
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _SAME: dict[str, str | Decimal] = {"percent": "%", "true": "yes", "false": "no"}
 _SAME |= {word: Decimal(number) for number, word in enumerate(_SPELLED)}
@@ -19,8 +19,9 @@ def matches(gold: str, answer: str) -> bool:
     wanted, given = _tokens(gold), _tokens(answer)
     if not wanted:
         return gold.strip() == answer.strip()
-    if len(wanted) == 1 and wanted[0] in ("yes", "no", *_IGNORED):  # "no" is also in "there is no doubt"
-        return given[:1] == wanted
+    if wanted in (["yes"], ["no"], ["a"]):  # "no" is also in "there is no doubt"
+        return wanted in (given[:1], given[-1:])
+    wanted = wanted[wanted[0] == "a" :]
     if len(wanted) == 2 and isinstance(wanted[0], Decimal) and isinstance(wanted[1], str) and given == wanted[:1]:
         return wanted[1] not in _SCALES  # the bare number, where the question had named the unit
     return any(

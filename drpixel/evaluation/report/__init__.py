@@ -25,7 +25,7 @@ def write_report(results: Results, scored: Sequence[Scored] | None = None, *, pa
 
     scored = score(results, results.runs()) if scored is None else scored
     benchmarks = arms_by_benchmark(scored)
-    sections, text, figures = [], [_PREFACE], []
+    sections, text, figures = [], [_PREFACE], list[str]()
     for benchmark, arms in benchmarks.items():
         tables, plots = tables_of(arms), {}
         text += [f"## {as_markdown(benchmark)}", *(table.markdown() for table in tables)]

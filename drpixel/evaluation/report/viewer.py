@@ -72,7 +72,7 @@ def _mark(outcome: Outcome) -> str:
         if outcome.error
         else "ungraded"
         if score is None
-        else {0: "wrong", 1: "right"}.get(score[0], "partial")
+        else {0.0: "wrong", 1.0: "right"}.get(score[0], "partial")
     )
 
 
@@ -96,7 +96,7 @@ def _detail(outcome: Outcome, episode: Episode, scored: Scored, copies: Pages) -
     if trajectory and trajectory.given:
         steps.append({"action": "Given", "views": views(trajectory.given)})
     for step in trajectory.steps if trajectory else ():
-        remarks = (step.reading and f"Read: {step.reading.text}", step.result and step.result.note, step.notice)
+        remarks = (step.result.note if step.result else "", step.notice)
         steps.append(
             {
                 "thought": step.thought,
