@@ -1,10 +1,15 @@
 import os
+import secrets
 import socket
 from pathlib import Path
 
 import pytest
 
+from drpixel.corpus.storage import filesystem
 from drpixel.runtime.cluster import cluster
+from tests.commands import program
+from tests.library import Library
+from tests.minio import Minio
 
 
 def free_port():
@@ -48,3 +53,21 @@ def ray_cluster():
         with cluster():
             patch.setenv("RAY_ADDRESS", ray.get_runtime_context().gcs_address)
             yield
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(program("minio"), tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio):
+    uri = f"s3://test-{secrets.token_hex(6)}"
+    filesystem(uri).mkdir(uri)
+    return uri
+
+
+@pytest.fixture
+def library(tmp_path, ray_cluster):
+    return Library(tmp_path / "pdfs", tmp_path / "corpus")

@@ -18,7 +18,7 @@ class Rules:
 
     def spent(self, episode: Trajectory) -> bool:
         """Whether the next turn must be the answer."""
-        last_turn = 0 < len(episode.steps) >= self.settings.max_turns - 1
+        last_turn = len(episode.steps) >= max(1, self.settings.max_turns - 1)
         return last_turn or len(episode.searches) >= self.settings.max_searches
 
     def open_tools(self, episode: Trajectory) -> Sequence[Tool]:

@@ -29,13 +29,9 @@ class ChatSettings:
         if self.retries < 0 or (self.temperature or 0) < 0:
             raise UsageError("The settings retries and temperature cannot be negative.")
         if self.base_url is not None and not self.base_url.lower().startswith(("http://", "https://")):
-            raise UsageError(
-                "The base URL must start with http:// or https://, as in http://localhost:8000/v1."
-            )
+            raise UsageError("The base URL must start with http:// or https://, as in http://localhost:8000/v1.")
         if self.base_url and self.adapter:
-            raise UsageError(
-                "An adapter loads only in process; for an endpoint, give its served name as the model."
-            )
+            raise UsageError("An adapter loads only in process; for an endpoint, give its served name as the model.")
 
 
 @dataclass

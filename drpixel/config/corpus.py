@@ -48,8 +48,9 @@ class IngestSettings:
 class SearchSettings:
     # The weight of each channel; 0 turns it off.
     keywords: float = 1.0
-    text: float = 0.5
+    text: float = 0.2
     image: float = 1.0
+    reread: bool = True  # reorder the best keyword matches by titles, phrases and first mentions
     effort: float = 0.6  # from 0 to 1: how much of the vector index a query may read
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """Brings a corpus up to date with its sources."""
 
 import logging
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -150,6 +151,7 @@ def _render(
             wave_seconds=settings.ingest.commit_seconds,
             on_result=counting(total, on_progress),
         )
+    writer.require_finished()
 
 
 def counting(total: int, on_progress: Progress | None) -> Callable[[Batch], None]:
@@ -172,7 +174,7 @@ def _tasks(new: Iterable[tuple[Arrival, bool]], size: int) -> Iterator[list[Part
     for arrival, scanned in new:
         file, page, cost = arrival.files[0], 1, _SCAN_COST if scanned else 1
         while page <= arrival.pages:
-            count = min(arrival.pages - page + 1, max(1, room // cost))
+            count = min(arrival.pages - page + 1, math.ceil(room / cost))
             task.append(Part(file.source, file.stamp, arrival.serial, range(page, page + count)))
             page, room = page + count, room - count * cost
             if room <= 0:

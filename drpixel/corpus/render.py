@@ -57,8 +57,8 @@ class Pdf:
             headings = (page.number + 1 for page in self._pdf if _REFERENCES.search(page.get_text()))
             pages = next(headings, pages)
         scanned = not self._pdf.get_page_fonts(pages // 2)
-        has_xfa = self._pdf.xref_get_key(self._pdf.pdf_catalog(), "AcroForm/XFA")[0] != "null"
-        return Outline(pages, scanned, dynamic_form=has_xfa and not self._pdf.is_form_pdf)
+        dynamic_form = self._pdf.xref_get_key(self._pdf.pdf_catalog(), "NeedsRendering")[1] == "true"
+        return Outline(pages, scanned, dynamic_form)
 
     def draw(self, number: int, settings: RenderSettings) -> Drawn:
         page = self._pdf[number - 1]

@@ -1,5 +1,6 @@
 """The ingest pipeline's work on one task: read, render, take the text, write the images."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -45,7 +46,7 @@ class Batch:
 
 
 def render_task(corpus: Corpus, settings: Settings, space: Space | None, parts: Sequence[Part]) -> Batch:
-    batch = Batch(page_rows([], [], []), {part.serial: len(part.pages) for part in parts})
+    batch = Batch(page_rows([], [], []), Counter(part.serial for part in parts for _ in part.pages))
     keys, serials, images, blocks = [], [], [], []
     for part in parts:
         try:

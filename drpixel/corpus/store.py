@@ -1,5 +1,6 @@
 """A corpus: where its tables are, and how it is created and changed."""
 
+import logging
 import os
 import random
 import time
@@ -17,6 +18,8 @@ from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
 from drpixel.errors import DrpixelError
 
 Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
 
 
 class Corpus:
@@ -61,6 +64,7 @@ class Corpus:
             if state.space:
                 self.create_space(state.space)
             self.documents.create(state.schema())
+        log.info("New corpus at %s, with the %s profile.", self.uri, state.profile)
 
     def create_space(self, space: Space) -> None:
         for table in self.vector_tables(space):

@@ -12,6 +12,7 @@ from drpixel.corpus.sources import File
 from drpixel.corpus.stages import Batch
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.upkeep import tidy
+from drpixel.errors import DrpixelError
 
 _UPKEEP_SECONDS = 600
 _OVERTAKEN = Trouble("another process changed the corpus meanwhile; run this again", transient=True)
@@ -64,6 +65,10 @@ class Writer:
             self._report.added += counts["added"]
             self._report.updated += counts["updated"]
             self._report.pages += counts["pages"]
+
+    def require_finished(self) -> None:
+        if left := [arrival.files[0].source for arrival in self._expected.values()]:
+            raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
 
     def _claim(self, arrivals: Sequence[Arrival]) -> None:
         def claim(catalog: Catalog) -> None:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from drpixel.config.agent import ChatSettings
@@ -64,10 +63,7 @@ class Endpoints:
         self, start: Callable[[], Callable[[Any], Any]], *, local_model: bool, large_encoder: bool = False
     ) -> Stage:
         """Many items at once against endpoints; one at a time for each copy of a model that runs in process."""
-        import ray
-
         cpus, gpus = capacity()
-        start = partial(_fetched, [ray.put(start)])  # it may be large, and Ray warns of large arguments to an actor
         if local_model and gpus:
             return Stage(start, actors=gpus, cpus=0, gpus=1)
         if local_model:  # Ray gives torch as many threads as the actor has CPUs
@@ -75,12 +71,6 @@ class Endpoints:
             return Stage(start, actors=max(1, (cpus - 1) // size), cpus=size)
         actors = 1 if large_encoder else max(1, min(cpus - 1, math.ceil(self.limits.concurrency / _THREADS)))
         return Stage(start, actors, gpus=min(gpus, large_encoder), in_flight=self.limits.concurrency // actors)
-
-
-def _fetched(reference: list[Any]) -> Callable[[Any], Any]:
-    import ray
-
-    return ray.get(reference[0])()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Searches chunks and figures, with the channels and the fusion that pages have."""
+"""Searches chunks and figures, ranked in the very way that pages are."""
 
 import copy
 import threading
@@ -10,19 +10,14 @@ from drpixel.config import Settings
 from drpixel.corpus.indexes import partitions_of
 from drpixel.corpus.page import Box, Page
 from drpixel.corpus.png import encode_png
-from drpixel.corpus.records import Space
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.spaces import encoder_of
 from drpixel.corpus.tables import one_of, serial_of
 from drpixel.corpus.text import clean
 from drpixel.corpus.units import KINDS, Kind, Units
 from drpixel.errors import UsageError
-from drpixel.models.encoders import Encoder, Vectors
 from drpixel.models.pictures import crop, decode, fit
-from drpixel.retrieval.channels import keyword_scores, vector_scores
-from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
-from drpixel.retrieval.scope import Scope, scope_of
+from drpixel.retrieval.scope import scope_of
 from drpixel.retrieval.search import Searcher, check_query
 
 
@@ -65,7 +60,9 @@ class Baselines:
     def __init__(self, searcher: Searcher, settings: Settings) -> None:
         self._searcher, self._settings = searcher, settings
         self._opened: dict[Kind, tuple[Snapshot, Snapshot]] = {}
-        self._encoders: dict[str, Encoder] = {}
+        # A searcher holds one encoder at a time, so chunks that have their own get a searcher of their own.
+        own = settings.baselines.text_embedder and Searcher(searcher.snapshot().corpus, settings)
+        self._rankers = {"text": own or searcher, "figure": searcher}
         self._lock = threading.Lock()
 
     def kinds(self) -> list[Kind]:
@@ -79,7 +76,7 @@ class Baselines:
         view = self._view(kind)
         scope = scope_of(view, within)
         with view.corpus.reading():
-            ranked = self._rank(view, scope, clean(query), k)
+            ranked = self._rankers[kind].rank(view, scope, clean(query), None, k)[:k]
             stored = view.pages.to_table(filter=one_of("key", dict(ranked))).to_pylist()
         units = {unit["key"]: unit for unit in stored}
         ranked = [(key, score) for key, score in ranked if key in units]
@@ -92,26 +89,6 @@ class Baselines:
                 UnitHit(row.doc, row.source, row.content, page, score, key - row.serial, shown, box and tuple(box))
             )
         return hits
-
-    def _rank(self, view: Snapshot, scope: Scope, query: str, k: int) -> list[tuple[int, float]]:
-        weights, space, depth = self._settings.search, view.space, max(k, DEPTH)
-        rankings = []
-        if query and space and getattr(weights, channel := space.channels[0]) > 0:
-            scores = vector_scores(view, scope, channel, self._encode(space, query), depth, weights.effort)
-            weight = getattr(weights, channel) * max(space.skill[channel], 0.01)
-            rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
-        if query and (weights.keywords > 0 or not rankings):
-            scores = keyword_scores(view, scope, query, depth)
-            rankings.append(Ranking(scores, weights.keywords or 1, min(scores.values()) if len(scores) == depth else 0))
-        return fuse(rankings)[:k]
-
-    def _encode(self, space: Space, query: str) -> Vectors:
-        if (pages := self._searcher.snapshot().space) and pages.name == space.name:
-            return self._searcher.encode(pages, query)
-        with self._lock:
-            if space.name not in self._encoders:
-                self._encoders = {space.name: encoder_of(space)}
-        return self._encoders[space.name].queries([query])[0]
 
     def _view(self, kind: Kind) -> Snapshot:
         snapshot = self._searcher.snapshot()

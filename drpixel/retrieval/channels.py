@@ -1,11 +1,16 @@
 """Each way of scoring pages: BM25 over their text, and nearness of their vectors."""
 
+import numpy as np
 from lance.query import MatchQuery
 
 from drpixel.corpus.indexes import search_options
 from drpixel.corpus.records import Channel
 from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.tables import one_of, serial_of
 from drpixel.models.encoders import Vectors
+from drpixel.retrieval import rereading
+from drpixel.retrieval.fusion import Ranking
+from drpixel.retrieval.rereading import Candidate
 from drpixel.retrieval.scope import Scope
 
 _EXACT_PAGES = 2000  # within so few, a scan beats the index, which would have to probe far to find them
@@ -20,6 +25,25 @@ def keyword_scores(snapshot: Snapshot, scope: Scope, query: str, depth: int) -> 
         limit=depth,
     )
     return dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
+
+
+def reread(snapshot: Snapshot, query: str, ranking: Ranking) -> Ranking:
+    """Pages past the pool keep their order, below it."""
+    keys = [key for key in ranking.scores if serial_of(key) in snapshot.rows]
+    rows = snapshot.pages.to_table(["key", "text"], filter=one_of("key", keys[: rereading.POOL]))
+    texts = dict(zip(rows["key"].to_pylist(), rows["text"].to_pylist(), strict=True))
+    titles = snapshot.catalog.table["title"]
+    pool = [
+        Candidate(serial := serial_of(key), key - serial, titles[snapshot.rows[serial]].as_py(), texts[key])
+        for key in keys[: rereading.POOL]
+    ]
+    if not pool:
+        return ranking
+    parts = np.zeros((3, len(keys)))
+    parts[0] = [ranking.scaled[key] for key in keys]
+    parts[1:, : len(pool)] = rereading.evidence(query, pool)
+    scores = zip(keys, (rereading.WEIGHTS @ parts).tolist(), strict=True)
+    return Ranking(dict(sorted(scores, key=lambda item: -item[1])), ranking.weight, 0)
 
 
 def vector_scores(

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import lance
 
@@ -19,7 +20,7 @@ from drpixel.corpus.zoom import Magnifier
 from drpixel.errors import UsageError
 from drpixel.models.encoders import Encoder, Vectors
 from drpixel.models.pictures import decode
-from drpixel.retrieval.channels import keyword_scores, vector_scores
+from drpixel.retrieval.channels import keyword_scores, reread, vector_scores
 from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.retrieval.scope import Scope, scope_of
@@ -43,6 +44,8 @@ class Searcher:
         self._magnifier = Magnifier(settings.ingest.page_seconds)
         if settings.embedder:
             require_same_vectors(self._snapshot.space, settings.embedder)
+        elif self._snapshot.space:  # embedder=null on a corpus that has one
+            self._settings = replace(settings, search=replace(settings.search, keywords=1, text=0, image=0))
 
     def snapshot(self) -> Snapshot:
         with self._refreshing:
@@ -54,14 +57,11 @@ class Searcher:
             return self._snapshot
 
     def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
-        if not 1 <= k <= MAX_K:
-            raise UsageError(f"k must be from 1 to {MAX_K}, not {k}.")
-        if len(query) > MAX_QUERY_CHARACTERS:
-            raise UsageError(f"The query has {len(query)} characters; the limit is {MAX_QUERY_CHARACTERS}.")
+        check_query(query, k)
         snapshot = self.snapshot()
         scope = scope_of(snapshot, within)
         with self._corpus.reading():
-            ranked = self._rank(snapshot, scope, clean(query), image, k)
+            ranked = self.rank(snapshot, scope, clean(query), image, k)
             if within.docs and len(ranked) < k:  # whoever names a document wants its pages, matched or not
                 keys = snapshot.pages.to_table(["key"], filter=scope.sql)["key"].to_pylist()
                 ranked += [(key, 0.0) for key in sorted(set(keys) - dict(ranked).keys())]
@@ -82,7 +82,7 @@ class Searcher:
     def encode(self, space: Space, query: str) -> Vectors:
         return self.encoder(space).queries([query])[0]
 
-    def _rank(
+    def rank(
         self, snapshot: Snapshot, scope: Scope, query: str, image: bytes | None, k: int
     ) -> list[tuple[int, float]]:
         weights, space = self._settings.search, snapshot.space
@@ -98,15 +98,23 @@ class Searcher:
                 (name, vector, getattr(weights, name) * max(space.skill[name], _LEAST_SKILL)) for name in channels
             ]
         by_words = bool(query) and (weights.keywords > 0 or not probes)
-        depth = k if by_words + len(probes) == 1 else max(k, DEPTH)
+        depth = max(k, DEPTH) if by_words or len(probes) > 1 else k
         rankings = []
         if by_words:
             scores = keyword_scores(snapshot, scope, query, depth)
-            rankings.append(Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0))
+            ranking = Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0)
+            rankings.append(reread(snapshot, query, ranking) if weights.reread and scores else ranking)
         for channel, vector, weight in probes:
             scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)
             rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
         return list(rankings[0].scores.items()) if len(rankings) == 1 else fuse(rankings)
+
+
+def check_query(query: str, k: int) -> None:
+    if not 1 <= k <= MAX_K:
+        raise UsageError(f"k must be from 1 to {MAX_K}, not {k}.")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise UsageError(f"The query has {len(query)} characters; the limit is {MAX_QUERY_CHARACTERS}.")
 
 
 def _hits(snapshot: Snapshot, scope: Scope, ranked: Sequence[tuple[int, float]], k: int) -> list[Hit]:

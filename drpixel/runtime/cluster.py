@@ -18,6 +18,7 @@ _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
     "RAY_enable_worker_prestart": "0",  # those would have Ray's home, and never be used
+    "RAY_BACKEND_LOG_LEVEL": "fatal",  # else each pool of actors prints an error about a harmless thing
     **KEEP_FREED_MEMORY,
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }

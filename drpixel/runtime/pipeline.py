@@ -123,7 +123,7 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     # One stage on a cluster that cannot grow needs no budget.
     fixed = len(stages) == 1 and is_private()
     context.op_resource_reservation_enabled = not fixed
-    tasks = ray.data.TaskPoolStrategy(size=capacity()[0] if fixed else None)
+    tasks = ray.data.TaskPoolStrategy(size=min(capacity()[0], len(todo)) if fixed else None)
     dataset = ray.data.from_arrow([_block([payload]) for payload in todo])
     for stage in stages:
         options = {
@@ -138,11 +138,10 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
                 max_size=stage.actors,
                 initial_size=min(stage.actors, len(todo)),
                 max_tasks_in_flight_per_actor=stage.in_flight + 1,
+                max_concurrent_calls_per_actor=stage.in_flight,
                 enable_true_multi_threading=stage.in_flight > 1,
             )
-            dataset = dataset.map_batches(
-                _Worker, fn_constructor_args=[stage], compute=pool, max_concurrency=stage.in_flight, **options
-            )
+            dataset = dataset.map_batches(_Worker, fn_constructor_args=[stage], compute=pool, **options)
         else:
             dataset = dataset.map_batches(_task, fn_args=[stage], compute=tasks, **options)
     return dataset

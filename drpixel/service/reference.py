@@ -1,10 +1,10 @@
 """The search protocol of the paper's own code, so that its harness runs against this server unchanged."""
 
-import base64
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import pybase64
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
@@ -95,7 +95,7 @@ async def search(body: ReferenceSearch, backend: Served) -> Response:
     hits = await backend.call(reference_hits, body.paradigm, body.query, body.k)
     for hit in hits:
         if "image_b64" in hit:
-            hit["image_b64"] = base64.b64encode(hit["image_b64"])
+            hit["image_b64"] = pybase64.b64encode(hit["image_b64"])
     return Response(to_json({"hits": hits}), media_type="application/json")
 
 

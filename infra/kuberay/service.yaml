@@ -14,6 +14,8 @@ spec:
       - name: drpixel
         import_path: drpixel.service.application:build
         route_prefix: /
+        runtime_env:
+          env_vars: {RAY_max_direct_call_object_size: "4000000"}  # pages travel inside replies
         args:
           config: [gpu]
         deployments:

@@ -143,6 +143,9 @@ def test_scans_turned_pages_and_lost_sources_are_analysed_and_found_by_meaning(l
         [hit] = baselines.search("text", query, 1)
         assert hit.doc == doc
         assert word in hit.text
+    own = ["baselines.text_embedder.embeds=text", "search.keywords=0"]
+    build_units(*open_corpus(library.uri, overrides=own), kinds=["text"])
+    assert baselines_of(library, *own).search("text", "volcano", 1)[0].doc == "scan"
     [(left, top, right, bottom)] = [region.box for region in regions(library, "turned", 1)]
     assert left > 0.7
     assert bottom - top > right - left

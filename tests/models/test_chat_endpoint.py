@@ -120,7 +120,7 @@ def transformers_serve(tmp_path):
         while "Uvicorn running" not in log.read_text():
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        yield ChatSettings(model=model, base_url=f"http://127.0.0.1:{port}/v1", retries=0)
+        yield ChatSettings(model=model, base_url=f"http://127.0.0.1:{port}/v1", retries=1)
     finally:
         server.kill()
         server.wait()

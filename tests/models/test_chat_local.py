@@ -34,8 +34,7 @@ def reference_inputs(processor, messages):
         {
             "role": message.role,
             "content": [
-                {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
-                for part in message.parts
+                {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in message.parts
             ],
         }
         for message in messages

@@ -132,4 +132,4 @@ def _cell(estimate: Estimate | None, metric: str, sign: str = "") -> str:
         (1, ",.0f") if metric.endswith("tokens") else (1, ".1f") if metric in ("searches", "seconds") else (100, ".1f")
     )
     value, low, high = (f"{number * scale:{sign}z{form}}" for number in (estimate.value, estimate.low, estimate.high))
-    return f"{value} ({low} to {high})"
+    return f"{value} ({low} to {high})" if low != high else value  # where all agree, resampling shows nothing

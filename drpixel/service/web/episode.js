@@ -53,7 +53,7 @@ class EpisodeView {
       { className: "episode" },
       h("h2", {}, question),
       h("section", { className: "card outcome" }, h("h3", {}, "Answer"), this.#outcome),
-      h("section", {}, h("h3", {}, "Research"), this.steps),
+      h("section", { className: "research" }, h("h3", {}, "Research"), this.steps),
     );
   }
 

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from drpixel.corpus.sources import list_source
+from drpixel.errors import DrpixelError
+
+
+@pytest.fixture
+def tree(tmp_path):
+    for name in ("a.pdf", "B.PDF", "notes.txt", "sub/c.png", "sub/deep/d.pdf", "[1] x/e.pdf", ".git/f.pdf", "._a.pdf"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("x")
+    (tmp_path / "sub/loop").symlink_to(tmp_path / "sub")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        ("", "B.PDF e.pdf a.pdf c.png d.pdf"),
+        ("/sub/../a.pdf", "a.pdf"),
+        ("/*.pdf", "a.pdf"),
+        ("/**/*.pdf", "e.pdf a.pdf d.pdf"),
+        ("/s*", "c.png d.pdf"),
+        ("/[1] x", "e.pdf"),
+    ],
+)
+def test_files_folders_and_globs_are_listed(tree, source, names):
+    assert [os.path.basename(file.source) for file in list_source(f"{tree}{source}").files] == names.split()
+
+
+@pytest.mark.parametrize(("source", "message"), [("gone", "does not exist"), ("*.tif", "holds no PDFs")])
+def test_a_source_without_documents_is_an_error(tree, source, message):
+    with pytest.raises(DrpixelError, match=message):
+        list_source(tree / source)
+
+
+def test_a_dangling_link_is_listed_with_its_cause(tree):
+    (tree / "link.pdf").symlink_to(tree / "gone.pdf")
+    [failure] = list_source(tree).unreadable
+    assert (failure.source, failure.reason) == (f"{tree}/link.pdf", "it cannot be read: No such file or directory")

@@ -1,0 +1,133 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import drpixel
+from drpixel.errors import NotFound, UsageError
+from drpixel.models.pictures import decode
+from drpixel.retrieval.fusion import Ranking, fuse
+from drpixel.retrieval.hits import Filter
+from tests.library import Library
+from tests.pdfs import write_numbered, write_pdf
+
+ODD_NAME = "o'neil\" OR 1=1 --"
+
+
+@pytest.fixture(scope="module")
+def shelf(tmp_path_factory, ray_cluster):
+    folder = tmp_path_factory.mktemp("shelf")
+    library = Library(write_numbered(folder / "pdfs", 3, 50), folder / "corpus")
+    library.write(f"{ODD_NAME}.pdf", "Lava pours from the crater.", "The striker scored.", "", "One common word.")
+    drpixel.ingest(library.folder, corpus=library.uri)
+
+    def describe(catalog):
+        for number, (date, category) in enumerate([("2023-12-31", "cs.IR"), ("2024-05-02", "cs.CL"), ("", "csx")]):
+            source = str(library.folder / f"report{number}.pdf")
+            facts = {
+                "date": date,
+                "categories": (category,),
+                "authors": (f"Team {number} (east)",),
+                "title": f"T{number}%",
+            }
+            catalog.documents[source] = replace(catalog.documents[source], **facts)
+
+    library.corpus.update(describe)
+    return library
+
+
+@pytest.fixture(scope="module")
+def searcher(shelf):
+    return shelf.searcher()
+
+
+def test_pages_are_found_by_their_words_and_by_their_meaning(shelf):
+    assert shelf.found("strikers", 1) == shelf.found("football goal", 1) == [(ODD_NAME, 2)]
+    assert shelf.found("football goal", overrides="embedder=null") == []
+
+
+@pytest.mark.parametrize("overrides", [None, "search.text=0", "search.keywords=0"])
+def test_a_filter_by_document_still_returns_k_hits(shelf, overrides):
+    hits = shelf.found("common page number", 4, doc=ODD_NAME, overrides=overrides)
+    assert hits[0] == (ODD_NAME, 4) and sorted(hits) == [(ODD_NAME, page) for page in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("within", "docs"),
+    [
+        (Filter(categories=("cs",)), "01"),
+        (Filter(categories=("cs.ir", "csx")), "02"),
+        (Filter(author="team 1 ("), "1"),
+        (Filter(title="t2%"), "2"),
+        (Filter(since="2024"), "1"),
+        (Filter(until="2024-05"), "01"),
+        (Filter(author="' OR true --"), ""),
+    ],
+)
+def test_descriptions_filter_the_search(searcher, within, docs):
+    assert {hit.doc for hit in searcher.search("common", 200, within=within)} == {f"report{doc}" for doc in docs}
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.text(st.characters() | st.sampled_from("\"'\\():*+-~^%\0\ud800"), max_size=30))
+@example('" AND (text:* OR')
+@example("[SEP] " * 1500)
+def test_any_query_text_is_safe(searcher, noise):
+    hits = searcher.search(f"crater {noise} crater", 3)
+    assert (ODD_NAME, 1) in [(hit.doc, hit.page) for hit in hits] and np.isfinite([hit.score for hit in hits]).all()
+    assert len(searcher.search(noise, 3)) <= 3
+
+
+def test_wrong_requests_say_what_is_wrong(searcher):
+    for attempt, error, message in [
+        (lambda: searcher.search("x", 0), UsageError, "k must be"),
+        (lambda: searcher.search("x" * 10_001, 1), UsageError, "limit is 10000"),
+        (lambda: searcher.search("x", 1, image=b"png"), UsageError, "no image vectors"),
+        (lambda: searcher.search("x", 1, within=Filter(since="May")), UsageError, "not a date"),
+        (lambda: searcher.search("x", 1, within=Filter(docs=("reprot1",))), NotFound, "did you mean 'report1'"),
+        (lambda: searcher.page("report1", 51), NotFound, "it has 50"),
+        (lambda: searcher.page("report1", 0), NotFound, "no page 0"),
+        (lambda: searcher.zoom("report1", 1, (0.5, 0, 0.2, 1), 10**6), UsageError, "A region is"),
+    ]:
+        with pytest.raises(error, match=message):
+            attempt()
+
+
+def test_the_detail_decides_between_the_pages_of_the_document_that_a_question_names(library):
+    pages = [
+        "Quokka ranking. Quokka ranking beats plain ranking, so the rate of Quokka is high.",
+        "The learning rate is 3.",
+    ]
+    write_pdf(library.folder / "named.pdf", pages, title="Quokka ranking")
+    write_pdf(library.folder / "other.pdf", ["The learning rate is 5.", "Learning to rate."], title="Wombat parsing")
+    library.ingest()
+    question = "What learning rate does Quokka ranking use?"
+    assert library.found(question, 1, overrides="search.reread=false") == [("named", 1)]
+    assert library.found(question, 1) == [("named", 2)]
+
+
+def test_threads_share_a_searcher(searcher):
+    read = lambda page: searcher.page("report2", searcher.search(f"report2x {page}", 1)[0].page).text  # noqa: E731
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(read, range(10, 40))) == [read(page) for page in range(10, 40)]
+
+
+def test_zoom_draws_from_the_source_while_that_is_unchanged_and_else_from_the_stored_page(library):
+    library.write("a.pdf", "apples")
+    library.ingest()
+    searcher, box = library.searcher(), (0, 0, 0.4, 0.4)
+    assert decode(searcher.zoom("a", 1, box, 10**7)).width == pytest.approx(1400, abs=1)
+    library.write("a.pdf", "pears")
+    assert decode(searcher.zoom("a", 1, box, 10**7)).width == 350
+    library.ingest()
+    assert searcher.page("a", 1).text == "pears"
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.dictionaries(st.integers(0, 9), st.floats(0, 1)))
+def test_no_opinion_of_a_weaker_channel_overturns_a_clear_lead(weak):
+    strong = Ranking({0: 10, 1: 4, 2: 3}, weight=1, floor=0)
+    assert fuse([strong, Ranking(weak, weight=0.5, floor=0)])[0][0] == 0
