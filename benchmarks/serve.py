@@ -57,7 +57,7 @@ def build(folder: Path, pdfs: Path) -> None:
     (folder / "queries.json").write_text(json.dumps(queries))
 
     def name_encoder(catalog: Catalog) -> None:
-        assert (space := catalog.state.space)
+        space = catalog.state.space
         catalog.state.space = replace(space, embedder=space.embedder | {"model": str(folder.resolve() / "encoder")})
 
     synthetic.build_corpus(folder / "corpus", PAGES, images).update(name_encoder)
@@ -92,7 +92,7 @@ def _save_encoder(folder: Path, queries: list[str], targets: Any) -> None:
 
 @app.command(hidden=True)
 def baseline(folder: Path) -> None:
-    assert (space := Corpus(folder / "corpus").catalog().state.space)
+    space = Corpus(folder / "corpus").catalog().state.space
     encoder, lock = encoder_of(space), threading.Lock()
     vectors = np.load(folder / "vectors.npy").astype(np.float32)
     images = pickle.loads((folder / "images.pickle").read_bytes())

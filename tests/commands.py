@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 DRPIXEL = [sys.executable, "-m", "drpixel"]
@@ -20,6 +22,15 @@ def drpixel(*arguments, status=0, **options):
 
 def drpixel_json(*arguments, **options):
     return json.loads(drpixel(*arguments, "--json", **options).stdout)
+
+
+def interruptible(command, **options):
+    """In a process group of its own, as in a terminal. A job in the background would inherit an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return psutil.Popen(list(map(str, command)), stderr=subprocess.PIPE, start_new_session=True, **options)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def program(name):

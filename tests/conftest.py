@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from drpixel.corpus.storage import filesystem
+from drpixel.api import open_corpus
+from drpixel.corpus.units import build_units
+from drpixel.examples import write_examples
 from drpixel.runtime.cluster import cluster
+from drpixel.storage import filesystem
 from tests.commands import program
 from tests.library import Library
 from tests.minio import Minio
+from tests.tiny_qwen import tiny_qwen3_5, tiny_qwen3_vl
 
 
 def free_port():
@@ -71,3 +75,20 @@ def bucket(minio):
 @pytest.fixture
 def library(tmp_path, ray_cluster):
     return Library(tmp_path / "pdfs", tmp_path / "corpus")
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    builders = {"Qwen3-VL": tiny_qwen3_vl, "Qwen3.5": tiny_qwen3_5}
+    return {name: build(tmp_path_factory.mktemp("model")) for name, build in builders.items()}
+
+
+@pytest.fixture(scope="session")
+def papers(tmp_path_factory, ray_cluster):
+    """The example collection, with its baselines. Tests only read it."""
+    folder = tmp_path_factory.mktemp("papers")
+    library = Library(folder / "pdfs", folder / "corpus")
+    library.questions = write_examples(library.folder)
+    library.ingest()
+    build_units(*open_corpus(library.uri))
+    return library

@@ -94,8 +94,8 @@ def test_the_jobs_take_the_options_that_they_are_given_and_nightly_runs_never_ov
     nightly = built("")[0]["CronJob"]["spec"]
     job = nightly["jobTemplate"]["spec"]
     assert (nightly["concurrencyPolicy"], job["podReplacementPolicy"]) == ("Forbid", "Failed")
-    ingest = shlex.split(built("ingest")[0]["RayJob"]["spec"]["entrypoint"])
-    for _, script, *arguments in (ingest, job["template"]["spec"]["containers"][0]["command"]):
+    jobs = [shlex.split(built(name)[0]["RayJob"]["spec"]["entrypoint"]) for name in ("ingest", "distil")]
+    for _, script, *arguments in (*jobs, job["template"]["spec"]["containers"][0]["command"]):
         usage = output(sys.executable, script, "--help", cwd=ROOT)
         assert all(f"{word} " in usage for word in arguments if word.startswith("--"))
     load_settings([ROOT / "infra/kuberay/distil/settings.yaml"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from drpixel.agent.pictures import question_picture
 from drpixel.agent.protocol import NOT_FOUND
@@ -12,6 +11,7 @@ from drpixel.agent.trajectory import Display, Style, Trajectory, View
 from drpixel.config.agent import AgentSettings, ChatSettings
 from drpixel.errors import UsageError, first_line
 from drpixel.models.chat.messages import valid_unicode
+from drpixel.storage import local_copy
 
 MAX_QUESTION = 20_000  # characters
 
@@ -69,7 +69,7 @@ def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = 
             not_found=NOT_FOUND,
         )
     try:
-        return Path(settings.system_prompt).expanduser().read_text("utf-8-sig").strip()
+        return local_copy(settings.system_prompt).read_text("utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
         raise UsageError(
             f"The system prompt {settings.system_prompt} cannot be read as UTF-8 ({first_line(error)})."

@@ -12,7 +12,7 @@ STOP = ("</call_tool>", "</answer>")
 NOT_FOUND = "NOT FOUND"
 VIEW_ID = r"\b[PG]\d+_\d+\b"
 
-_TAG = r"(?=\s*/?\s*(?:think|call_tool|answer|tool_output|page|region|chunk|cite)\b)"
+_TAG = r"(?=\s*/?\s*(?:think|call_tool|answer|tool_output|page|region|chunk|cite|image)\b)"
 _THOUGHT = re.compile(r"\s*(?:<think>)?((?:(?!<think>|<tool_output>).)*?)</think>", re.DOTALL)
 _OPENING = re.compile(r"""<answer>|<call_tool\s+name\s*=\s*["']?(\w+)["']?([^<>]*)>""")
 _CLOSING = re.compile("|".join(STOP))

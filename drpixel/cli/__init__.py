@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from drpixel.cli import ask, collect, corpus, evaluate, serve
+from drpixel.cli import ask, collect, corpus, evaluate, questions, serve, train
 from drpixel.cli.common import err, plain
 from drpixel.errors import DrpixelError, UsageError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (ask, corpus, collect, evaluate, serve):
+for module in (ask, corpus, collect, evaluate, questions, train, serve):
     app.add_typer(module.app)
 
 

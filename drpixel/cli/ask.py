@@ -32,11 +32,11 @@ BaseUrlOption = Annotated[
 ]
 
 
-def with_reader(overrides: list[str] | None, model: str | None, base_url: str | None) -> list[str]:
+def with_model(overrides: list[str] | None, model: str | None, base_url: str | None, role: str = "reader") -> list[str]:
     """--model and --base-url as the settings that they stand for."""
     given = {"model": model, "base_url": base_url}
     quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
-    return [*(overrides or ()), *(f"reader.{name}={value}" for name, value in quoted.items())]
+    return [*(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
 
 
 @app.command()
@@ -72,7 +72,7 @@ def ask(
             html=html,
             corpus=corpus,
             config=config,
-            overrides=with_reader(overrides, model, base_url),
+            overrides=with_model(overrides, model, base_url),
             on_progress=progress,
             on_ingest=ingested,
             on_step=_print_step,
@@ -121,7 +121,7 @@ def doctor(
     from drpixel.agent.doctor import examine
 
     checks = []
-    for check in examine(*api.open_corpus(corpus, config, with_reader(overrides, model, base_url))):
+    for check in examine(*api.open_corpus(corpus, config, with_model(overrides, model, base_url))):
         checks.append(check)
         line = f"{'ok' if check.ok else 'FAILED':7}{check.name}: {check.detail}"
         (err if as_json else out).print(plain(line), style=None if check.ok else "red")

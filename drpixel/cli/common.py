@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -21,6 +21,10 @@ ConfigOption = Annotated[
 ]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="Where results go. The same one resumes.")]
+LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="Only the first N questions.")]
+
+RETRIED = "Failed, to be tried again by the next run"
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
@@ -35,6 +39,21 @@ def plain(text: object) -> str:
 
 def print_json(value: Any) -> None:
     sys.stdout.write(json.dumps(value, default=asdict, indent=2) + "\n")
+
+
+def print_tokens(role: str, used: int, projected: int) -> None:
+    if used:
+        whole = f"; all the questions would take about {projected:,}" if projected > used else ""
+        err.print(f"The {role} has used {used:,} tokens{whole}.", style="dim")
+
+
+def list_reasons(fate: str, items: Iterable[dict[str, str]]) -> None:
+    """A line for each reason, with the ids that it applies to."""
+    ids: dict[str, dict[str, None]] = {}
+    for item in items:
+        ids.setdefault(item["reason"], {})[item["id"]] = None
+    for reason, named in ids.items():
+        err.print(plain(f"{fate}: {', '.join(named)}. {reason}"), style="yellow")
 
 
 @contextmanager

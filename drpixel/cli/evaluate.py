@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, ModelOption, with_reader
+from drpixel.cli.ask import BaseUrlOption, ModelOption, with_model
 from drpixel.cli.common import (
+    RETRIED,
     ConfigOption,
     CorpusOption,
     JsonOption,
+    LimitOption,
+    OutOption,
     SetOption,
     err,
+    list_reasons,
     out,
     plain,
     print_json,
+    print_tokens,
     progress_bar,
 )
 
@@ -24,9 +29,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _SOURCE = "A question file, a benchmark's folder, or its name on Hugging Face."
-OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="Where results go. The same one resumes.")]
 FolderArgument = Annotated[str, typer.Argument(metavar="DIR", help="What --out named.")]
-LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", help="Only the first N questions.")]
 RetrievalOption = Annotated[bool, typer.Option("--retrieval-only", help="Measure search alone, with no reader.")]
 SkipOption = Annotated[
     bool, typer.Option("--skip-missing", help="Leave out the questions whose gold evidence the corpus lacks.")
@@ -55,7 +58,7 @@ def evaluate(
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    overrides = with_reader(overrides, model, base_url) + ([f"eval.setting={setting}"] if setting else [])
+    overrides = with_model(overrides, model, base_url) + ([f"eval.setting={setting}"] if setting else [])
     request = Request(questions, corpus, config or (), overrides, retrieval_only)
     scored = workflows.evaluate(request, folder, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     print_json(scored.summary()) if as_json else _print_summary(scored.summary())
@@ -82,7 +85,7 @@ def sweep(
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    given = Request(questions, corpus, config or (), with_reader(overrides, model, base_url), retrieval_only)
+    given = Request(questions, corpus, config or (), with_model(overrides, model, base_url), retrieval_only)
     scored = workflows.sweep(grid, folder, given, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     _report(folder, scored, pages, as_json)
     _finish(scored)
@@ -169,17 +172,9 @@ def _print_summary(summary: dict[str, Any]) -> None:
 def _finish(scored: "list[Scored]") -> None:
     summaries = [one.summary() for one in scored]
     used, projected = (sum(summary["tokens"][name] for summary in summaries) for name in ("used", "projected"))
-    if used:
-        whole = f"; all the questions would take about {projected:,}" if projected > used else ""
-        err.print(f"The reader has used {used:,} tokens{whole}.", style="dim")
-    failed: dict[str, list[str]] = {}
-    for failure in (failure for summary in summaries for failure in summary["failed"]):
-        failed.setdefault(failure["reason"], []).append(failure["id"])
-    for reason, ids in failed.items():
-        err.print(
-            plain(f"Failed, to be tried again by the next run: {', '.join(dict.fromkeys(ids))}. {reason}"),
-            style="yellow",
-        )
+    print_tokens("reader", used, projected)
+    failed = [failure for summary in summaries for failure in summary["failed"]]
+    list_reasons(RETRIED, failed)
     if not any(summary["finished"] for summary in summaries):
         raise typer.Exit(1)
     raise typer.Exit(3 if failed or any(summary["missing"] for summary in summaries) else 0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, ModelOption, with_reader
+from drpixel.cli.ask import BaseUrlOption, ModelOption, with_model
 from drpixel.cli.common import ConfigOption, CorpusOption, SetOption, out, plain
 
 if TYPE_CHECKING:
@@ -59,4 +59,4 @@ def _open(
     from drpixel import api
 
     engine = ["service.engine=endpoint"] if base_url else []  # whatever the profile would run
-    return api.open_corpus(corpus, config, [*with_reader(overrides, model, base_url), *engine])
+    return api.open_corpus(corpus, config, [*with_model(overrides, model, base_url), *engine])

@@ -13,6 +13,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from drpixel.config.settings import Settings
 from drpixel.errors import UsageError, first_line
+from drpixel.storage import local_copy
 
 PROFILES = ("cpu", "gpu", "paper")
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -53,7 +54,7 @@ def _read(name: str | Path) -> DictConfig:
     if name in PROFILES:
         return OmegaConf.create({"profile": name})
     try:
-        content = yaml.safe_load(Path(name).expanduser().read_bytes()) or {}
+        content = yaml.safe_load(local_copy(name).read_bytes()) or {}
     except OSError as error:
         raise UsageError(
             f"{name} is neither a profile ({', '.join(PROFILES)}) nor a readable file: {error.strerror}."

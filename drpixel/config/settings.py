@@ -6,7 +6,9 @@ from drpixel.config.agent import AgentSettings, ChatSettings
 from drpixel.config.arxiv import ArxivSettings
 from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
 from drpixel.config.evaluation import BaselineSettings, EvalSettings, JudgeSettings, LimitSettings
+from drpixel.config.questions import QuestionSettings
 from drpixel.config.service import RemoteSettings, ServiceSettings
+from drpixel.config.training import RolloutSettings, StudentSettings, TeacherSettings, TrainSettings, WeightSettings
 
 
 @dataclass
@@ -23,5 +25,11 @@ class Settings:
     baselines: BaselineSettings = field(default_factory=BaselineSettings)
     judge: JudgeSettings = field(default_factory=JudgeSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)
+    questions: QuestionSettings = field(default_factory=QuestionSettings)
+    teacher: TeacherSettings = field(default_factory=TeacherSettings)
+    rollouts: RolloutSettings = field(default_factory=RolloutSettings)
+    student: StudentSettings = field(default_factory=StudentSettings)
+    weights: WeightSettings = field(default_factory=WeightSettings)
+    train: TrainSettings = field(default_factory=TrainSettings)
     service: ServiceSettings = field(default_factory=ServiceSettings)
     remote: RemoteSettings = field(default_factory=RemoteSettings)

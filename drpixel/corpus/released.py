@@ -22,13 +22,13 @@ from drpixel.corpus.released_index import Entry, Matrix, Release, Rows, read_rel
 from drpixel.corpus.sources import File, stamp
 from drpixel.corpus.spaces import same_vectors
 from drpixel.corpus.stages import Batch
-from drpixel.corpus.storage import absolute, filesystem, storage_errors
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import image_rows, new_serials, page_rows, vector_rows
 from drpixel.corpus.upkeep import tidy
 from drpixel.corpus.writer import Arrival, Writer
 from drpixel.errors import DrpixelError, UsageError, first_line
 from drpixel.runtime.pipeline import Stage, resumable_map
+from drpixel.storage import absolute, filesystem, storage_errors
 
 _TASK_PAGES = 128  # about 60 MB of images
 

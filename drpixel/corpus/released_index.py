@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from drpixel.corpus.storage import filesystem, storage_errors
 from drpixel.corpus.tables import MAX_PAGES
 from drpixel.errors import DrpixelError, first_line
+from drpixel.storage import filesystem, storage_errors
 
 ROW = np.dtype([("row", "i8"), ("doc", "i4"), ("page", "i4"), ("shard", "i4"), ("offset", "i8"), ("size", "i8")])
 Rows = NDArray[Any]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from drpixel.corpus.catalog import Catalog
-from drpixel.corpus.storage import absolute
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.upkeep import tidy
 from drpixel.errors import NotFound
+from drpixel.storage import absolute
 
 
 def remove(corpus: Corpus, names: Sequence[str]) -> int:

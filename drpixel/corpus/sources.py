@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from drpixel.corpus.records import Description, Failure
-from drpixel.corpus.storage import absolute, filesystem, is_remote
 from drpixel.errors import DrpixelError, first_line
+from drpixel.storage import absolute, filesystem, is_remote
 
 SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
 

@@ -13,12 +13,12 @@ from drpixel.corpus.ocr import read_lines
 from drpixel.corpus.page import Block
 from drpixel.corpus.records import Broken, Channel, Drawn, Space, Trouble
 from drpixel.corpus.sources import require_unchanged
-from drpixel.corpus.storage import is_remote
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.survey import thread_tools
 from drpixel.corpus.tables import image_rows, page_rows
 from drpixel.corpus.text import is_garbled
 from drpixel.models.pictures import decode, fit
+from drpixel.storage import is_remote
 
 
 @dataclass(frozen=True)

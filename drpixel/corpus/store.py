@@ -13,9 +13,9 @@ import lance
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.indexes import create_indexes
 from drpixel.corpus.records import Channel, Space
-from drpixel.corpus.storage import absolute, filesystem, storage_errors
 from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
 from drpixel.errors import DrpixelError
+from drpixel.storage import absolute, filesystem, storage_errors
 
 Result = TypeVar("Result")
 

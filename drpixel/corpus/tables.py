@@ -12,8 +12,8 @@ from lance.fragment import FragmentMetadata, write_fragments
 from numpy.typing import ArrayLike
 
 from drpixel.corpus.page import Block
-from drpixel.corpus.storage import lance_options
 from drpixel.errors import DrpixelError
+from drpixel.storage import lance_options
 
 FORMAT = 1
 MAX_PAGES = 65_535  # of one document

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.indexes import extend_indexes
-from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import Table, one_of
+from drpixel.storage import filesystem
 
 GRACE_SECONDS = 3600.0  # how long a replaced version stays, for those who still read it
 _CLAIM_SECONDS = 24 * 3600

@@ -1,127 +1,88 @@
 """Does whatever a set of runs still lacks, as one Ray job: baselines, episodes, verdicts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import astuple
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
-from drpixel.config.evaluation import JudgeSettings, LimitSettings
-from drpixel.corpus.ingest import Progress
+from drpixel.config.evaluation import JudgeSettings
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.units import build_units
 from drpixel.evaluation.episodes import KINDS_OF, Player
 from drpixel.evaluation.grading import cases_for
+from drpixel.evaluation.job import Bars, Finished, Job, no_bars
 from drpixel.evaluation.judge import Case, Judge, rubric_of
-from drpixel.evaluation.limits import Endpoints, Meter, endpoints
-from drpixel.evaluation.run import Plan, Run
+from drpixel.evaluation.limits import Endpoints
+from drpixel.evaluation.run import Plan, Run, grader_of
 from drpixel.evaluation.store import Results, episode_row, verdict_key, verdict_row
 from drpixel.models.chat import Usage
 from drpixel.models.encoders import is_light
-from drpixel.runtime.pipeline import resumable_map
-
-Bars = Callable[[str], AbstractContextManager[Progress | None]]
-"""Opens a display of progress for a unit of work."""
-
-Finished = tuple[tuple[str, str, str], Usage]
-
-
-def no_bars(unit: str) -> AbstractContextManager[None]:
-    return nullcontext()
-
-
-class Job(ExitStack):
-    """Starts Ray when it first has work for it, and keeps it until the end."""
-
-    def __init__(self, results: Results, limits: Sequence[LimitSettings], bars: Bars = no_bars) -> None:
-        super().__init__()
-        self._results, self._bars = results, bars
-        strictest: list[Any] = [
-            min(filter(None, values), default=None) for values in zip(*map(astuple, limits), strict=True)
-        ]
-        self._limits = LimitSettings(*strictest)
-        self._meter = Meter(self._limits)
-        self._endpoints: Callable[[], Endpoints] = cache(lambda: self.enter_context(endpoints(self._limits)))
-
-    def play(self, plans: Sequence[Plan]) -> None:
-        for position, plan in enumerate(plans):
-            self._results.record(plan.run, position)
-        done = self._results.episodes.done()
-        groups: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-        for run, number in _in_turn(plans):
-            plan = plans[run]
-            # A search is cheap and is what people tune, so its results are never taken from an earlier call.
-            if (key := plan.run.keys[number]) not in done or plan.run.retrieval_only:
-                reader = plan.settings.reader
-                groups["search" if plan.run.retrieval_only else "" if reader.base_url else repr(reader)][key] = (
-                    run,
-                    number,
-                )
-        if groups.keys() - {"search"}:
-            self._endpoints()
-        for run in sorted({run for group in groups.values() for run, _ in group.values()}):
-            if kinds := KINDS_OF.get(plans[run].settings.eval.setting):
-                with self._bars("done") as progress:
-                    build_units(Corpus(plans[run].run.corpus), plans[run].settings, kinds, progress)
-        if searches := groups.pop("search", None):
-            self._search(plans, searches)
-        with self._bars("episodes") as progress:
-            self._meter.begin("episodes", sum(map(len, groups.values())), progress)
-            for local_model, group in groups.items():  # a model that runs in process has the cluster to itself
-                large = any(_has_large_encoder(plan) for plan in plans)
-                start = partial(_start_player, plans, self._endpoints())
-                resumable_map(
-                    group.values(),
-                    [self._endpoints().stage(start, local_model=bool(local_model), large_encoder=large)],
-                    commit=lambda wave: self._results.episodes.add([row for row, _ in wave]),
-                    wave_seconds=min(plan.settings.eval.commit_seconds for plan in plans),
-                    on_result=self._count,
-                )
-
-    def judge(self, runs: Sequence[Run], settings: JudgeSettings) -> None:
-        """`runs` share this judge."""
-        questions = defaultdict(list)
-        for run in runs:
-            for key, question in zip(run.keys, run.questions, strict=True):
-                questions[key].append(question)
-        done, cases = self._results.verdicts.done(), dict[str, Case]()
-        for key, episode in self._results.read_episodes(questions):
-            for question in questions[key] if episode.trajectory and not episode.error else ():
-                asked = cases_for(question, episode.trajectory.answer if episode.trajectory else "")
-                cases |= {name: case for case in asked if (name := verdict_key(runs[0].grader, case)) not in done}
-        if not cases:
-            return
-        start = partial(_start_judge, settings, rubric_of(settings), self._endpoints())
-        with self._bars("verdicts") as progress:
-            self._meter.begin("verdicts", len(cases), progress)
-            resumable_map(
-                cases.items(),
-                [self._endpoints().stage(start, local_model=not settings.base_url)],
-                commit=lambda wave: self._results.verdicts.add([row for row, _ in wave]),
-                wave_seconds=5,
-                on_result=self._count,
-            )
-
-    def _search(self, plans: Sequence[Plan], todo: dict[str, tuple[int, int]]) -> None:
-        player, rows = Player(plans), []
-        with self._bars("searches") as progress:
-            for key, place in todo.items():
-                rows.append(episode_row(key, player.play(*place)))
-                if progress:
-                    progress(len(rows), len(todo))
-        self._results.episodes.add(rows)
-
-    def _count(self, finished: Finished) -> None:
-        (_, error, _), usage = finished
-        self._meter.count(usage, error)
 
 
 def execute(plans: Sequence[Plan], results: Results, bars: Bars = no_bars) -> None:
-    with Job(results, [plan.settings.limits for plan in plans], bars) as job:
-        job.play(plans)
+    with Job([plan.settings.limits for plan in plans], bars) as job:
+        _play(job, results, plans)
         for grader, settings in {plan.run.grader: plan.settings.judge for plan in plans if plan.run.grader}.items():
-            job.judge([plan.run for plan in plans if plan.run.grader == grader], settings)
+            runs = [plan.run for plan in plans if plan.run.grader == grader]
+            judge_cases(job, results, cases_of(results, runs), settings)
+
+
+def cases_of(results: Results, runs: Sequence[Run]) -> Iterator[Case]:
+    questions = defaultdict(list)
+    for run in runs:
+        for key, question in zip(run.keys, run.questions, strict=True):
+            questions[key].append(question)
+    for key, episode in results.read_episodes(questions):
+        if episode.trajectory and not episode.error:
+            yield from (case for question in questions[key] for case in cases_for(question, episode.trajectory.answer))
+
+
+def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: JudgeSettings) -> None:
+    grader, done = grader_of(settings), results.verdicts.done()
+    if todo := {key: case for case in cases if (key := verdict_key(grader, case)) not in done}:
+        start = partial(_start_judge, settings, rubric_of(settings))
+        with job.part("verdicts", len(todo)):
+            job.map(todo.items(), start, results.verdicts, local_model=not settings.base_url)
+
+
+def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
+    for position, plan in enumerate(plans):
+        results.record(plan.run, position)
+    done = results.episodes.done()
+    groups: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+    for run, number in _in_turn(plans):
+        plan, reader = plans[run], plans[run].settings.reader
+        # A search is cheap and is what people tune, so its results are never taken from an earlier call.
+        if (key := plan.run.keys[number]) not in done or plan.run.retrieval_only:
+            group = "search" if plan.run.retrieval_only else "" if reader.base_url else repr(reader)
+            groups[group][key] = run, number
+    if groups.keys() - {"search"}:
+        job.start()
+    for run in sorted({run for todo in groups.values() for run, _ in todo.values()}):
+        if kinds := KINDS_OF.get(plans[run].settings.eval.setting):
+            with job.bars("done") as progress:
+                build_units(Corpus(plans[run].run.corpus), plans[run].settings, kinds, progress)
+    if searches := groups.pop("search", None):
+        _search(job, results, plans, searches)
+    with job.part("episodes", sum(map(len, groups.values()))):
+        for local_model, todo in groups.items():  # a model that runs in process has the cluster to itself
+            job.map(
+                todo.values(),
+                partial(_start_player, plans),
+                results.episodes,
+                local_model=bool(local_model),
+                large_encoder=any(_has_large_encoder(plan) for plan in plans),
+                wave_seconds=min(plan.settings.eval.commit_seconds for plan in plans),
+            )
+
+
+def _search(job: Job, results: Results, plans: Sequence[Plan], todo: dict[str, tuple[int, int]]) -> None:
+    player, rows = Player(plans), []
+    with job.bars("searches") as progress:
+        for key, place in todo.items():
+            rows.append(episode_row(key, player.play(*place)))
+            if progress:
+                progress(len(rows), len(todo))
+    results.episodes.add(rows)
 
 
 def _in_turn(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:

@@ -3,7 +3,7 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -51,6 +51,16 @@ def sample_corpus(snapshot: Snapshot, questions: Sequence[Question], size: int, 
     return (*sorted(gold), *others[: size - len(gold)])
 
 
+def paper_names(snapshot: Snapshot | None) -> Callable[[str], str]:
+    """Gives the copies and the versions of a paper one name, whichever of its names a question uses."""
+    documents = _Names(snapshot).documents if snapshot else {}
+    return lambda doc: _unversioned(documents[doc].doc if doc in documents else doc)
+
+
+def _unversioned(doc: str) -> str:
+    return re.sub(r"(?<=\d{4})v\d+$", "", doc)
+
+
 class _Names:
     """A document goes by its id, and by its path, file name or unversioned arXiv id where no other shares that."""
 
@@ -62,8 +72,7 @@ class _Names:
         for document in stored:
             if document.serial:
                 ids[document.doc] = first = stored[snapshot.rows[document.serial]]  # search names one of several copies
-                unversioned = re.sub(r"(?<=\d{4})v\d+$", "", document.doc)
-                for name in (document.source, PurePosixPath(document.source).name, unversioned):
+                for name in (document.source, PurePosixPath(document.source).name, _unversioned(document.doc)):
                     meant[name].add(first)
         self.documents = {name: found.pop() for name, found in meant.items() if len(found) == 1} | ids
         self._numbers = {float(doc): doc for doc in ids if re.fullmatch(r"\d+(\.\d+)?", doc)}

@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 
 from drpixel.config.layers import CONFIGS, PROFILES
-from drpixel.corpus.storage import is_remote
 from drpixel.errors import UsageError
 from drpixel.evaluation.planning import Request
+from drpixel.storage import is_remote
 
 GRIDS = CONFIGS / "sweeps"
 

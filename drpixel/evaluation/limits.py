@@ -110,7 +110,7 @@ class Meter:
             self._on_progress(self._done, self._total)
         if self._done == self._total:
             return
-        if time.monotonic() > self._logged + 15:
+        if self.tokens and time.monotonic() > self._logged + 15:
             self._logged = time.monotonic()
             projected = self._before + (self.tokens - self._before) * self._total // self._done
             log.info(f"{self.tokens:,} tokens so far; about {projected:,} after all {self._total:,} {self._unit}.")

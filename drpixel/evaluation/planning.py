@@ -41,7 +41,7 @@ class Planner:
         if limit is not None and limit < 1:
             raise UsageError(f"--limit must be at least 1, not {limit}.")
         self._limit, self._skip_missing, self._group, self._now = limit, skip_missing, group, time.time()
-        self._benchmark, self._image, self._find_gold = cache(read_benchmark), cache(_picture), cache(self._find)
+        self._benchmark, self._image, self._find_gold = cache(read_benchmark), cache(read_picture), cache(self._find)
         self._snapshot = cache(lambda uri: Snapshot(Corpus(uri)))
 
     def plan(self, request: Request) -> Plan:
@@ -91,7 +91,7 @@ class Planner:
         return questions, missing
 
 
-def _picture(path: str) -> bytes:
+def read_picture(path: str) -> bytes:
     data = read_image(Path(path)) or b""
     try:
         decode(data)

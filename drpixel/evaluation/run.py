@@ -3,11 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from drpixel.agent.opening import system_prompt
@@ -18,9 +16,10 @@ from drpixel.corpus.snapshot import Snapshot
 from drpixel.evaluation.gold import Missing
 from drpixel.evaluation.judge import rubric_of
 from drpixel.evaluation.question import Question
+from drpixel.models.loading import model_stamp
 
 # These change how fast a result comes or how it is graded, but not what the agent does.
-_CHAT_PLUMBING = ("api_key_env", "retries", "timeout_seconds")
+_PLUMBING = ("api_key_env", "retries", "timeout_seconds", "rubric")
 _SEARCHING = ("render", "embedder", "search")
 
 
@@ -65,7 +64,7 @@ def corpus_version(snapshot: Snapshot) -> str:
     return digest(held, snapshot.space and snapshot.space.name)[:16]
 
 
-def recorded(settings: Settings | JudgeSettings) -> dict[str, Any]:
+def recorded(settings: Settings | ChatSettings) -> dict[str, Any]:
     """Without a password that a URL may carry."""
     return json.loads(re.sub(r'(?<=://)[^/"@\s]+@', "", json.dumps(asdict(settings))))
 
@@ -81,7 +80,7 @@ def episode_keys(plan: Plan) -> tuple[str, ...]:
         causes.append(run.config["baselines"])
     if not run.retrieval_only:
         prompt = system_prompt((), settings.agent)
-        causes += [settings.eval.seed, run.config["agent"], prompt, _model(settings.reader, run.config["reader"])]
+        causes += [settings.eval.seed, run.config["agent"], prompt, model_key(settings.reader)]
     config = digest(*causes)
     pictures = {path: hashlib.sha256(image).hexdigest() for path, image in plan.images.items()}
     return tuple(
@@ -97,14 +96,14 @@ def episode_keys(plan: Plan) -> tuple[str, ...]:
 
 
 def with_judge(run: Run, judge: JudgeSettings) -> Run:
-    config = recorded(judge)
-    grader = digest(_model(judge, config | {"rubric": rubric_of(judge)})) if judge.model else ""
-    return replace(run, grader=grader, config=run.config | {"judge": config})
+    return replace(run, grader=grader_of(judge), config=run.config | {"judge": recorded(judge)})
 
 
-def _model(settings: ChatSettings, config: Mapping[str, Any]) -> Any:
-    """Training again writes new weights under the old name, so a local model is known by its files too."""
-    folders = [Path(name).expanduser() for name in (settings.model, settings.adapter) if name and not settings.base_url]
-    files = sorted(file for folder in folders if folder.is_dir() for file in folder.iterdir() if file.is_file())
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return {name: value for name, value in config.items() if name not in _CHAT_PLUMBING}, stamps
+def grader_of(judge: JudgeSettings) -> str:
+    """Empty for normalised match."""
+    return digest(model_key(judge), rubric_of(judge)) if judge.model else ""
+
+
+def model_key(settings: ChatSettings) -> str:
+    local = [model_stamp(name) for name in (settings.model, settings.adapter) if name and not settings.base_url]
+    return digest({name: value for name, value in recorded(settings).items() if name not in _PLUMBING}, local)

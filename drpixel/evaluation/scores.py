@@ -102,6 +102,15 @@ def search_counts(outcomes: Iterable[Outcome]) -> list[int]:
     return [int(outcome.measures["searches"][0]) for outcome in outcomes if "searches" in outcome.measures]
 
 
+def graded(question: Question, answer: str, grader: str, verdicts: Mapping[str, Verdict]) -> tuple[float | None, str]:
+    """The score from stored verdicts, or why there is none yet."""
+    unjudged = Verdict(None, error="It has not been judged yet.")
+    asked = {case: verdicts.get(verdict_key(grader, case), unjudged) for case in cases_for(question, answer) if grader}
+    if errors := [verdict.error for verdict in asked.values() if verdict.score is None]:
+        return None, errors[0]
+    return grade(question, answer, (lambda case: asked[case].score) if grader else None), ""
+
+
 def _outcome(run: Run, key: str, question: Question, episode: Episode, verdicts: Mapping[str, Verdict]) -> Outcome:
     trajectory = episode.trajectory
     answer, status = (trajectory.answer, trajectory.status) if trajectory else ("", "")
@@ -109,15 +118,9 @@ def _outcome(run: Run, key: str, question: Question, episode: Episode, verdicts:
         return Outcome(key, question, answer, status, {}, episode.error)
     measures: Measures = {}
     if trajectory:
-        unjudged = Verdict(None, error="It has not been judged yet.")
-        asked = {
-            case: verdicts.get(verdict_key(run.grader, case), unjudged)
-            for case in cases_for(question, answer)
-            if run.grader
-        }
-        if errors := [verdict.error for verdict in asked.values() if verdict.score is None]:
-            return Outcome(key, question, answer, status, {}, errors[0])
-        value = grade(question, answer, (lambda case: asked[case].score) if run.grader else None)
+        value, error = graded(question, answer, run.grader, verdicts)
+        if error:
+            return Outcome(key, question, answer, status, {}, error)
         evidence = question.evidence if episode.ranking is not None else ()  # else nothing could be retrieved
         measures = episode_measures(trajectory, evidence, value, run.config["agent"]["max_searches"])
     if episode.ranking is not None:

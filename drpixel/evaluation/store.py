@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -12,12 +11,12 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from drpixel.agent import Trajectory
-from drpixel.corpus.storage import absolute, filesystem, storage_errors
 from drpixel.corpus.tables import Table, versioned
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.judge import Case, Verdict
 from drpixel.evaluation.ranking import Place
 from drpixel.evaluation.run import Run, digest
+from drpixel.storage import absolute, filesystem, storage_errors, write_whole
 
 FORMAT = 1
 
@@ -77,12 +76,7 @@ class Results:
         self.verdicts = Ledger(f"{self.uri}/verdicts.lance")
 
     def write(self, name: str, content: str | bytes) -> None:
-        """Whole or not at all."""
-        store, path = filesystem(self.uri), f"{self.uri}/{name}"
-        with storage_errors(f"write {path}"):
-            scratch = f"{path}.{secrets.token_hex(4)}.tmp"
-            store.pipe_file(scratch, content.encode() if isinstance(content, str) else content)
-            store.mv(scratch, path)
+        write_whole(f"{self.uri}/{name}", [content.encode() if isinstance(content, str) else content])
 
     def names(self, folder: str) -> list[str]:
         store, path = filesystem(self.uri), f"{self.uri}/{folder}"

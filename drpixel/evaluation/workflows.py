@@ -8,9 +8,10 @@ from pathlib import Path
 
 from drpixel.api import Location
 from drpixel.config import Settings
-from drpixel.evaluation.execution import Bars, Job, execute, no_bars
+from drpixel.evaluation.execution import cases_of, execute, judge_cases
 from drpixel.evaluation.gold import NotApplicable
 from drpixel.evaluation.grid import read_grid
+from drpixel.evaluation.job import Bars, Job, no_bars
 from drpixel.evaluation.planning import Planner, Request
 from drpixel.evaluation.run import Plan, with_judge
 from drpixel.evaluation.scores import Scored, score
@@ -56,8 +57,8 @@ def regrade(out: Location, settings: Settings, bars: Bars = no_bars) -> list[Sco
     results = Results(out)
     runs = [with_judge(run, settings.judge) for run in results.runs()]
     if settings.judge.model:
-        with Job(results, [settings.limits], bars) as job:
-            job.judge(runs, settings.judge)
+        with Job([settings.limits], bars) as job:
+            judge_cases(job, results, cases_of(results, runs), settings.judge)
     for position, run in enumerate(runs):
         results.record(run, position)
     return _summarised(results, score(results, runs))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drpixel.errors import DrpixelError, first_line
+from drpixel.storage import filesystem, is_remote, local_copy, storage_errors
 
 if TYPE_CHECKING:
     import torch
@@ -15,7 +16,7 @@ _TORCH_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
 
 def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
     """A local folder with the model's `files`. The hub is asked only when the cache lacks them."""
-    if (folder := Path(name).expanduser()).is_dir():
+    if (folder := local_copy(name)).is_dir():
         return folder
     from huggingface_hub import constants, snapshot_download
 
@@ -36,6 +37,17 @@ def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
     return folder
 
 
+def model_stamp(name: str) -> object:
+    """Training again writes new weights under the old name, so a model in a folder is known by its files."""
+    if is_remote(name):
+        with storage_errors(f"read {name}"):
+            return [filesystem(name).ukey(file) for file in sorted(filesystem(name).find(name))]
+    if not (folder := Path(name).expanduser()).is_dir():
+        return name
+    files = sorted(file for file in folder.iterdir() if file.is_file())
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
 def _digest(files: tuple[str, ...]) -> str:
     return hashlib.sha256(repr(files).encode()).hexdigest()[:12]
 
@@ -52,7 +64,7 @@ def fastest_dtype(device: str) -> "torch.dtype":
     """bfloat16 where the hardware computes in it; elsewhere it is emulated, and many times slower."""
     import torch
 
-    if device == "cuda":
+    if device.startswith("cuda"):
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if device == "mps":
         return torch.float16

@@ -12,7 +12,6 @@ from drpixel.corpus.page import Box, Page
 from drpixel.corpus.records import Channel, Space
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.spaces import encoder_of, require_same_vectors
-from drpixel.corpus.storage import is_remote
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import serial_of
 from drpixel.corpus.text import clean
@@ -24,6 +23,7 @@ from drpixel.retrieval.channels import keyword_scores, reread, vector_scores
 from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.retrieval.scope import Scope, scope_of
+from drpixel.storage import is_remote
 
 MAX_K = 1000
 MAX_QUERY_CHARACTERS = 10_000

@@ -60,7 +60,9 @@ def application(corpus: Corpus, settings: Settings) -> serve.Application:
 def engine_of(settings: Settings) -> str:
     if settings.service.engine != "auto":
         return settings.service.engine
-    return "endpoint" if settings.reader.base_url else "transformers" if settings.profile == "cpu" else "vllm"
+    if settings.reader.base_url:
+        return "endpoint"
+    return "transformers" if settings.profile == "cpu" or settings.reader.adapter else "vllm"
 
 
 def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from pathlib import Path
 
 import jinja2
 from fastapi import FastAPI, Response
@@ -18,8 +17,7 @@ from drpixel.service.mcp_tools import mcp_server
 from drpixel.service.metrics import Metrics, Timed, exposition
 from drpixel.service.problems import HANDLERS
 from drpixel.service.schemas import MAX_BODY_BYTES, Problem
-
-WEB = Path(__file__).parent / "web"
+from drpixel.service.site import NO_TELEMETRY, WEB
 
 
 def gateway(
@@ -44,7 +42,7 @@ def gateway(
         responses={"default": {"model": Problem}},
         max_body_size=MAX_BODY_BYTES,
         strict_content_type=False,  # Guard refuses the cross-site requests that this is meant to stop
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        telemetry=NO_TELEMETRY,
     )
     app.state.backend = backend
     for module in (routes, reference, chat):

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +16,7 @@ from drpixel.errors import DrpixelError, UsageError
 from drpixel.runtime.cluster import cluster, has_gpu
 from drpixel.service.application import NAME, application, engine_of
 from drpixel.service.guard import is_loopback, key_digest
+from drpixel.service.site import listen
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,8 @@ def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterato
     if not has_gpu():
         settings = _without_gpus(settings)
     app = application(corpus, settings)
-    port = _free(host, port)
+    with listen(host, port) as probe:  # Serve would only retry a taken port until it gives up
+        port = probe.getsockname()[1]
     log.info("Starting with the reader %s (%s).", settings.reader.model, engine_of(settings))
     with cluster():
         for name in ("ray.serve", "ray"):
@@ -51,16 +52,6 @@ def _without_gpus(settings: Settings) -> Settings:
     if engine_of(settings) == "vllm":
         service = replace(service, engine="endpoint" if settings.reader.base_url else "transformers")
     return replace(settings, service=service)
-
-
-def _free(host: str, port: int) -> int:
-    """Serve would only retry a taken port until it gives up. Port 0 is any free one."""
-    try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-            return probe.getsockname()[1]
-    except OSError as error:
-        reason = (error.strerror or "").partition(" (")[0]
-        raise DrpixelError(f"Cannot listen on {host}:{port} ({reason}); choose another --host or --port.") from None
 
 
 def _run(app: serve.Application) -> None:

@@ -19,7 +19,7 @@ class Metrics:
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
         ours: dict[str, Any] = {"namespace": "drpixel", "registry": self._registry}
-        timed = ours | {"buckets": _SECONDS}
+        timed: dict[str, Any] = ours | {"buckets": _SECONDS}
         self.requests = Histogram("request_seconds", "HTTP requests, to their end.", ["route", "status"], **timed)
         self.errors = Counter("errors", "HTTP statuses from 400, and outages within episodes.", ["kind"], **ours)
         self._operations = Histogram("retriever_seconds", "Calls to the retriever.", ["operation"], **timed)

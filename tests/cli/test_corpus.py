@@ -7,7 +7,7 @@ import time
 
 import psutil
 
-from tests.commands import DRPIXEL, drpixel, drpixel_json
+from tests.commands import DRPIXEL, drpixel, drpixel_json, interruptible
 from tests.pdfs import write_endless_pdf, write_pdf
 
 
@@ -64,7 +64,7 @@ def test_help_imports_nothing_heavy():
 def test_ctrl_c_stops_an_ingest_and_leaves_no_process(tmp_path):
     write_endless_pdf(tmp_path / "endless.pdf")
     command = [*DRPIXEL, "ingest", "endless.pdf", "--set", "embedder=null"]
-    driver = psutil.Popen(command, cwd=tmp_path, env=without_ray(), stderr=subprocess.PIPE, start_new_session=True)
+    driver = interruptible(command, cwd=tmp_path, env=without_ray())
     while not any(
         "MapBatches" in child.name() + " ".join(child.cmdline()) and child.children() for child in children(driver)
     ):

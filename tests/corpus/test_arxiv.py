@@ -14,10 +14,10 @@ from drpixel.corpus.arxiv.papers import ids_in, parse_id
 from drpixel.corpus.arxiv.shelf import Shelf
 from drpixel.corpus.removal import remove
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.retrieval.hits import Filter
+from drpixel.storage import filesystem
 from tests.commands import drpixel_json
 from tests.corpus.arxiv_server import Reply, serving_arxiv
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from drpixel.corpus.storage import filesystem
 from drpixel.errors import DrpixelError
 from drpixel.models.pictures import decode
+from drpixel.storage import filesystem
 from tests.commands import DRPIXEL
 from tests.library import Library, counts
 from tests.pdfs import write_numbered, write_pdf

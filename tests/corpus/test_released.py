@@ -12,10 +12,10 @@ from drpixel import api
 from drpixel.corpus import released
 from drpixel.corpus.catalog import State
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.retrieval.search import Searcher
+from drpixel.storage import filesystem
 from tests.commands import drpixel_json
 
 DIMENSION = 16

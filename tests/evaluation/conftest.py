@@ -4,22 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from drpixel.api import open_corpus
-from drpixel.corpus.units import build_units
-from drpixel.examples import write_examples
-from tests.library import Library
 from tests.scripted import answer, call
-
-
-@pytest.fixture(scope="session")
-def papers(tmp_path_factory, ray_cluster):
-    """The example collection, with its baselines. Tests only read it."""
-    folder = tmp_path_factory.mktemp("papers")
-    library = Library(folder / "pdfs", folder / "corpus")
-    library.questions = write_examples(library.folder)
-    library.ingest()
-    build_units(*open_corpus(library.uri))
-    return library
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,8 @@ from drpixel.corpus.arxiv.papers import Paper
 from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.records import Description, Document
 from drpixel.corpus.sources import File, stamp
-from drpixel.corpus.storage import filesystem
 from drpixel.corpus.store import Corpus
+from drpixel.storage import filesystem
 
 
 class Receipt(TypedDict):

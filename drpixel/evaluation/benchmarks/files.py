@@ -8,6 +8,7 @@ from pathlib import Path
 
 from drpixel.errors import DrpixelError, first_line
 from drpixel.evaluation.benchmarks.rows import SUFFIXES
+from drpixel.storage import local_copy
 
 _HUB_NAME = re.compile(r"(hf://(?:datasets/)?)?(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 _SHARD = re.compile(r"-\d+-of-\d+")
@@ -56,8 +57,8 @@ class Files:
 
 
 def locate(source: str, needed: Callable[[Files], list[str]] = Files.for_questions) -> Files:
-    """`source` is a file, a folder, `owner/name` on Hugging Face, or `hf://owner/name/file` for one file there."""
-    path = Path(source).expanduser().absolute()
+    """`source` is a path or URI, `owner/name` on Hugging Face, or `hf://owner/name/file` for one file there."""
+    path = Path(source).absolute() if source.startswith("hf://") else local_copy(source).absolute()
     if path.is_dir():
         return Files(path.resolve().name, path, _names(path))
     if path.exists():

@@ -79,7 +79,7 @@ class LocalChat:
             ended = token in self._ends or any(stop in tail for stop in decoding.stop)
             if ended or len(written) == limit:
                 break
-            logits = network.forward([token], positions[..., -1:] + len(written), cache)
+            logits = network.forward([token], positions[..., -1:] + len(written), cache)[0]
         self._prefixes.keep(prompt, written, kept)
         text = (prompt.opening + network.template.decode(written)).strip()
         return Reply(text, Usage(len(prompt.ids), len(written), cached), not ended, tuple(logprobs))

@@ -1,7 +1,8 @@
 """A vision-language model's weights, run over a prompt one stretch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,19 +13,28 @@ from drpixel.errors import DrpixelError, first_line
 from drpixel.models.chat.template import ChatTemplate, PlacedImage, Prompt
 from drpixel.models.loading import best_device, fastest_dtype, model_folder
 
-_STRETCH = 2048  # text tokens a pass, which bounds the memory of attention
+_STRETCH = 1024  # tokens a pass, which bounds the memory of attention
 
 
 class Network:
-    def __init__(self, settings: ChatSettings, dtype: torch.dtype | None = None) -> None:
+    def __init__(
+        self,
+        settings: ChatSettings,
+        dtype: torch.dtype | None = None,
+        *,
+        device: str | None = None,
+        in_parts: bool = False,
+        images_kept: int = 32,
+    ) -> None:
+        """With `in_parts` the weights stay in main memory, for the caller to spread over devices."""
         folder = model_folder(settings.model)
-        self.device = best_device()
+        self.device = device or best_device()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
             self.template = ChatTemplate(folder)
             self.model = transformers.AutoModelForImageTextToText.from_pretrained(
-                folder, dtype=dtype or fastest_dtype(self.device), device_map=self.device
+                folder, dtype=dtype or fastest_dtype(self.device), device_map="cpu" if in_parts else self.device
             )
         except (OSError, ValueError, AttributeError) as error:
             raise DrpixelError(
@@ -37,8 +47,8 @@ class Network:
             settings.context_tokens or self.model.config.get_text_config().max_position_embeddings
         )
         # When older images leave the context, the others are read again, but need not be encoded again.
-        self.image_features = lru_cache(maxsize=32)(self._encode_image)
-        self._grid = lru_cache(maxsize=64)(lambda png: self.template.pixels(png)["image_grid_thw"])
+        self._features = lru_cache(maxsize=images_kept)(self._encode_image)
+        self._grid = lru_cache(maxsize=2 * images_kept)(lambda png: self.template.pixels(png)["image_grid_thw"])
 
     def new_cache(self) -> Any:
         return transformers.DynamicCache(config=self.model.config)
@@ -55,39 +65,56 @@ class Network:
     def read(self, prompt: Prompt, positions: torch.Tensor, start: int, end: int, cache: Any) -> Any:
         """Adds `prompt.ids[start:end]`, which must split no image, to the cache. Returns the last logits."""
         logits = None
-        for first, last, image in _stretches(prompt, start, end):
-            logits = self.forward(prompt.ids[first:last], positions[..., first:last], cache, image)
+        for first, last, images in _stretches(prompt, start, end):
+            logits = self.forward(prompt.ids[first:last], positions[..., first:last], cache, images)[0]
         return logits
 
+    def log_probability(self, prompt: Prompt, start: int, scored: range, cache: Any) -> float:
+        """Summed over the `scored` tokens. The cache holds the first `start`, and is added to."""
+        positions, total = self.positions(prompt), 0.0
+        for first, last, images in _stretches(prompt, start, scored.stop - 1):
+            targets = prompt.ids[max(scored.start, first + 1) : last + 1]
+            logits = self.forward(prompt.ids[first:last], positions[..., first:last], cache, images, len(targets) or 1)
+            if targets:
+                total += logits.log_softmax(-1)[range(len(targets)), targets].sum().item()
+        return total
+
     def forward(
-        self, ids: list[int], positions: torch.Tensor, cache: Any, image: PlacedImage | None = None
+        self, ids: list[int], positions: torch.Tensor, cache: Any, images: Sequence[PlacedImage] = (), keep: int = 1
     ) -> torch.Tensor:
+        """The logits of the last `keep` tokens: [token, vocabulary]."""
         output = self.model(
             input_ids=torch.tensor([ids], device=self.device),
             position_ids=positions,
             cache=cache,
             use_cache=True,
-            logits_to_keep=1,
-            mm_encoder_outputs={"image": self.image_features(image.png)} if image else None,
+            logits_to_keep=keep,
+            mm_encoder_outputs=self.seen(images),
         )
-        return output.logits[0, -1].float()
+        return output.logits[0].float()
 
-    def _encode_image(self, png: bytes) -> Any:
+    def seen(self, images: Sequence[PlacedImage]) -> dict[str, Any] | None:
+        """The model's `mm_encoder_outputs` for these images."""
+        if not images:
+            return None
+        first, *deeper = torch.cat([self._features(image.png) for image in images], dim=1)
+        return {"image": SimpleNamespace(pooler_output=[first], deepstack_features=[[level] for level in deeper])}
+
+    @torch.no_grad()
+    def _encode_image(self, png: bytes) -> torch.Tensor:
+        """[level, token, hidden]. Qwen3-VL has further levels, which it adds to its first layers."""
         pixels = {name: value.to(self.device) for name, value in self.template.pixels(png).items()}
-        features = self.model.model.get_image_features(**pixels, return_dict=True)
-        features.last_hidden_state = features.last_hidden_state[:0].clone()  # large, and never read
-        return features
+        output = self.model.model.get_image_features(**pixels, return_dict=True)
+        return torch.stack([level for [level] in (output.pooler_output, *output.get("deepstack_features", ()))])
 
 
-def _stretches(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int, int, PlacedImage | None]]:
-    """Consecutive ranges of tokens with at most one image each."""
-    images = [image for image in prompt.images if start <= image.start < end]
+def _stretches(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int, int, list[PlacedImage]]]:
+    """Consecutive ranges of tokens, each with the images in it."""
     while start < end:
         stop = min(end, start + _STRETCH)
-        image = images.pop(0) if images and images[0].start < stop else None
-        if image:
-            stop = min(max(stop, image.end), images[0].start if images else end)
-        yield start, stop, image
+        images = [image for image in prompt.images if start <= image.start < stop]
+        stop = max([stop, *(image.end for image in images)])
+        yield start, stop, images
         start = stop
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import operator
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -20,8 +21,7 @@ class Prefixes:
         wanted = _keys(prompt)[:limit]
         best, choice = 0, 0
         for index, (keys, cache) in enumerate(self._kept):
-            shared = sum(takewhile(bool, map(operator.eq, keys, wanted)))
-            shared = next((image.start for image in prompt.images if image.start < shared < image.end), shared)
+            shared = _shared(keys, wanted, prompt)
             # Cutting off most of a cache would rob another episode for the sake of a system prompt.
             usable = shared == len(keys) or (can_rewind(cache) and 2 * shared >= len(keys))
             if usable and shared > best:
@@ -45,9 +45,24 @@ def can_rewind(cache: Any) -> bool:
     return all(type(layer).__name__ == "DynamicLayer" for layer in cache.layers)
 
 
+def shared_tokens(one: Prompt, other: Prompt, limit: int) -> int:
+    """How many of the first `limit` tokens they have in common, without splitting an image."""
+    return _shared(_keys(one), _keys(other)[:limit], other)
+
+
+def _shared(keys: list[Any], wanted: list[Any], prompt: Prompt) -> int:
+    shared = sum(takewhile(bool, map(operator.eq, keys, wanted)))
+    return next((image.start for image in prompt.images if image.start < shared < image.end), shared)
+
+
+@lru_cache(maxsize=128)
+def _digest(png: bytes) -> bytes:
+    return hashlib.sha256(png).digest()
+
+
 def _keys(prompt: Prompt) -> list[Any]:
     """Images of one size have the same tokens, so each image stands in for its first."""
     keys: list[Any] = list(prompt.ids)
     for image in prompt.images:
-        keys[image.start] = hashlib.sha256(image.png).digest()
+        keys[image.start] = _digest(image.png)
     return keys

@@ -2,7 +2,7 @@
 
 const UNREACHABLE = "The server cannot be reached. Check that it is still running.";
 
-async function request(path, options) {
+export async function request(path, options) {
   // Against the origin, since fetch refuses a URL that inherits the page's password.
   const response = await fetch(location.origin + path, options).catch(() => {
     throw new Error(UNREACHABLE);
@@ -14,7 +14,7 @@ async function request(path, options) {
 
 const get = async (path, query, signal) => (await request(`${path}?${new URLSearchParams(query)}`, { signal })).json();
 
-function post(path, body, signal) {
+export function post(path, body, signal) {
   const headers = { "Content-Type": "application/json" };
   return request(path, { method: "POST", headers, body: JSON.stringify(body), signal });
 }

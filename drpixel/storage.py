@@ -2,8 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from drpixel.errors import DrpixelError, first_line
@@ -32,6 +36,39 @@ def filesystem(uri: str) -> Any:
         raise DrpixelError(f"{uri} cannot be reached: {first_line(error)}.") from error
 
 
+def write_whole(uri: str, chunks: Iterable[bytes]) -> None:
+    """A reader sees the old file or the new one, and never a part."""
+    store, scratch = filesystem(uri), f"{uri}.{secrets.token_hex(4)}.tmp"
+    with storage_errors(f"write {uri}"):
+        if is_remote(uri):  # an object appears only once its upload is complete
+            (upload := store.open(uri, "wb", autocommit=False)).writelines(chunks)
+            upload.close()
+            upload.commit()
+            return
+        try:
+            with store.open(scratch, "wb") as file:
+                file.writelines(chunks)
+            os.replace(scratch, uri)
+        finally:
+            with suppress(OSError):
+                os.unlink(scratch)
+
+
+def local_copy(location: str | os.PathLike[str]) -> Path:
+    """A path as it is. A small file or folder in an object store is fetched, and kept until the process ends."""
+    if not is_remote(uri := os.fspath(location).rstrip("/")):
+        return Path(location).expanduser()
+    path = Path(tempfile.mkdtemp(dir=_downloads().name), uri.rpartition("/")[2])
+    with storage_errors(f"read {uri}"):
+        filesystem(uri).get(uri, str(path), recursive=True)
+    return path
+
+
+@cache
+def _downloads() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="drpixel-")
+
+
 def lance_options(uri: str) -> dict[str, str] | None:
     if not uri.startswith("s3://") or not (endpoint := _s3_endpoint()):
         return None
@@ -55,4 +92,5 @@ def storage_errors(what: str) -> Iterator[None]:
         if not (from_s3fs or isinstance(error, OSError | ValueError | RuntimeError)):
             raise
         cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0]
+        cause = "there is no such file" if isinstance(error, FileNotFoundError) and "Errno 2" in cause else cause
         raise DrpixelError(f"Could not {what}: {cause}.") from error

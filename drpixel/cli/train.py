@@ -1,0 +1,155 @@
+"""Commands that train the reader."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from drpixel.cli.ask import BaseUrlOption, with_model
+from drpixel.cli.common import (
+    RETRIED,
+    ConfigOption,
+    CorpusOption,
+    JsonOption,
+    LimitOption,
+    OutOption,
+    SetOption,
+    list_reasons,
+    out,
+    plain,
+    print_json,
+    print_tokens,
+    progress_bar,
+)
+
+app = typer.Typer()
+
+FileArgument = Annotated[str, typer.Argument(metavar="IN", help="A JSONL file of trajectories, or a run's folder.")]
+FileOption = Annotated[str, typer.Option("--out", metavar="FILE", help="The JSONL file to write.")]
+StudentOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The student. Default: the reader.")]
+
+
+@app.command()
+def rollouts(
+    questions: Annotated[str, typer.Argument(metavar="QUESTIONS", help="Training questions with gold answers.")],
+    folder: OutOption,
+    modality: Annotated[
+        list[str] | None, typer.Option(help="Only text, table, figure, equation or visual questions.")
+    ] = None,
+    held_out: Annotated[
+        list[str] | None, typer.Option(metavar="QUESTIONS", help="An evaluation set, whose papers are refused.")
+    ] = None,
+    limit: LimitOption = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The teacher.")] = None,
+    base_url: BaseUrlOption = None,
+    corpus: CorpusOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Have a teacher answer each question several times, and keep its shortest correct trajectories."""
+    from drpixel.api import open_corpus
+    from drpixel.training.rollouts import Syllabus, write_rollouts
+
+    store, settings = open_corpus(corpus, config, with_model(overrides, model, base_url, "teacher"))
+    syllabus = Syllabus(questions, modality or (), held_out or (), limit)
+    report = write_rollouts(syllabus, folder, store, settings, progress_bar)
+    print_tokens("teacher", **report.tokens)
+    list_reasons("Refused", report.refused)
+    text = (
+        f"{report.rollouts} rollouts of {report.questions} questions; {report.correct} are correct by "
+        f"{report.graded_by}, and {report.kept} are kept in {report.out}."
+    )
+    _print(report, text, as_json, RETRIED, report.failed)
+    raise typer.Exit(1 if not report.kept else 3 if report.failed or report.refused else 0)
+
+
+@app.command()
+def credit(
+    source: FileArgument,
+    file: FileOption,
+    model: StudentOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure what each step of each trajectory did for its answer."""
+    from drpixel.config import load_settings
+    from drpixel.training.examples import ExampleFile
+    from drpixel.training.scoring import write_credits
+
+    settings = load_settings(config or (), with_model(overrides, model, None))
+    files = ExampleFile.at(source, "trajectories.jsonl"), ExampleFile.at(file, "credit.jsonl")
+    report = write_credits(*files, settings, progress_bar)
+    _print(
+        report, f"{report.trajectories} trajectories are scored in {report.out}.", as_json, "Left out", report.failed
+    )
+    raise typer.Exit(3 if report.failed else 0)
+
+
+@app.command()
+def weights(
+    source: FileArgument,
+    file: FileOption,
+    arm: Annotated[str | None, typer.Option(help="full (default), ranked, answer or uniform.")] = None,
+    html: Annotated[str | None, typer.Option(metavar="FILE", help="Draw a trajectory, shaded by weight.")] = None,
+    show: Annotated[int, typer.Option(metavar="N", min=1, help="The trajectory that --html draws.")] = 1,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn credits into the weight of each step, and write the training file."""
+    from drpixel.config import load_settings
+    from drpixel.errors import UsageError
+    from drpixel.storage import absolute, write_whole
+    from drpixel.training.examples import ExampleFile
+    from drpixel.training.weighing import mask_rates, write_weights
+
+    settings = load_settings(config or (), [*(overrides or ()), *([f"weights.arm={arm}"] if arm else [])])
+    credits, training = ExampleFile.at(source, "credit.jsonl"), ExampleFile.at(file, "train.jsonl")
+    if html and absolute(html) in (credits.uri, training.uri):
+        raise UsageError(f"--html would replace {html}; name another file.")
+    weighed = write_weights(credits, training, settings.weights)
+    if html:
+        from drpixel.training.shading import shaded
+
+        if show > len(weighed):
+            raise UsageError(f"--show is {show}, but there are {len(weighed)} trajectories.")
+        write_whole(absolute(html), [shaded(weighed[show - 1], credits).encode()])
+    rates = mask_rates(weighed)
+    lines = [
+        f"{name.replace('_', ' '):18} {rate.masked / rate.of:6.1%} masked ({rate.masked} of {rate.of})"
+        for name, rate in rates.items()
+    ]
+    text = "\n".join([f"{len(weighed)} trajectories are in {training.uri}.", *lines])
+    _print({"out": training.uri, "trajectories": len(weighed), "masked": rates}, text, as_json)
+
+
+@app.command()
+def train(
+    source: FileArgument,
+    folder: OutOption,
+    model: StudentOption = None,
+    config: ConfigOption = None,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fine-tune a LoRA adapter on weighted trajectories."""
+    from drpixel.config import load_settings
+    from drpixel.training import launch
+    from drpixel.training.examples import ExampleFile
+
+    settings = load_settings(config or (), with_model(overrides, model, None))
+    with progress_bar("steps") as progress:
+        report = launch.train(ExampleFile.at(source, "train.jsonl"), folder, settings, progress)
+    text = (
+        f"The loss went from {report.first_loss:.3f} to {report.last_loss:.3f} in {report.steps} steps.\n"
+        f"Use the adapter with --config {report.settings}"
+    )
+    _print(report, text, as_json, "Left out", report.failed)
+    raise typer.Exit(3 if report.failed else 0)
+
+
+def _print(report: Any, text: str, as_json: bool, fate: str = "", failed: Sequence[dict[str, str]] = ()) -> None:
+    list_reasons(fate, failed)
+    print_json(report) if as_json else out.print(plain(text))

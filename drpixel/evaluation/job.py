@@ -1,0 +1,82 @@
+"""Work that calls models, run on Ray within one set of limits, and stored as it finishes."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import astuple
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from drpixel.config.evaluation import LimitSettings
+from drpixel.corpus.ingest import Progress
+from drpixel.evaluation.limits import Endpoints, Meter, endpoints
+from drpixel.evaluation.store import Ledger
+from drpixel.models.chat import Usage
+from drpixel.runtime.pipeline import resumable_map
+
+Item = TypeVar("Item")
+
+Bars = Callable[[str], AbstractContextManager[Progress | None]]
+"""Opens a display of progress for a unit of work."""
+
+Finished = tuple[tuple[str, str, str], Usage]
+"""An item's row for the ledger, and what it cost."""
+
+
+def no_bars(unit: str) -> AbstractContextManager[None]:
+    return nullcontext()
+
+
+class Job(ExitStack):
+    """Starts Ray when it first has work for it, and keeps it until the end."""
+
+    def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars) -> None:
+        super().__init__()
+        strictest: list[Any] = [
+            min(filter(None, values), default=None) for values in zip(*map(astuple, limits), strict=True)
+        ]
+        self.bars, self._limits = bars, LimitSettings(*strictest)
+        self._meter, self._outages = Meter(self._limits), True
+
+    @cached_property
+    def _endpoints(self) -> Endpoints:
+        return self.enter_context(endpoints(self._limits))
+
+    def start(self) -> None:
+        """For other work that needs Ray, so that the cluster starts only once."""
+        _ = self._endpoints
+
+    @contextmanager
+    def part(self, unit: str, total: int, *, outages: bool = True) -> Iterator[None]:
+        """Counts what is mapped inside. With `outages`, a long run of errors means one, and ends the job."""
+        with self.bars(unit) as progress:
+            self._outages = outages
+            self._meter.begin(unit, total, progress)
+            yield
+
+    def map(
+        self,
+        items: Collection[Item],
+        start: Callable[[Endpoints], Callable[[Item], Finished]],
+        ledger: Ledger,
+        *,
+        local_model: bool,
+        large_encoder: bool = False,
+        wave_seconds: float = 5,
+    ) -> None:
+        """`start` runs once on each actor."""
+        if not items:
+            return
+        stage = self._endpoints.stage(
+            partial(start, self._endpoints), local_model=local_model, large_encoder=large_encoder
+        )
+        resumable_map(
+            items,
+            [stage],
+            commit=lambda wave: ledger.add([row for row, _ in wave]),
+            wave_seconds=wave_seconds,
+            on_result=self._count,
+        )
+
+    def _count(self, finished: Finished) -> None:
+        (_, error, _), usage = finished
+        self._meter.count(usage, error if self._outages else "")

@@ -1,0 +1,1 @@
+"""Builds questions with gold pages from a corpus, for evaluation and training."""

@@ -1,0 +1,135 @@
+"""`questions`: tries leads in rounds until the count is reached or the corpus is spent."""
+
+import math
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, get_args
+
+from drpixel.api import Location
+from drpixel.config import Settings
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.store import Corpus
+from drpixel.evaluation.gold import paper_names
+from drpixel.evaluation.job import Bars, Job, no_bars
+from drpixel.evaluation.run import digest, grader_of, model_key
+from drpixel.evaluation.store import Ledger
+from drpixel.questions.drafting import ATTEMPT, Attempt, Filter, start_drafting
+from drpixel.questions.filters import Novelty
+from drpixel.questions.sampling import Sampler, Task, quotas
+from drpixel.questions.sets import Entry, QuestionSet
+
+_STAGES = (*get_args(Filter), "not_duplicate")
+_LEAST_YIELD = 0.1  # that a round is planned for, so that a bad start does not commit the whole corpus
+
+
+@dataclass
+class Tally:
+    """What has come of the leads so far."""
+
+    wanted: dict[str, int]
+    tried: Counter[str] = field(default_factory=Counter)  # by modality
+    passed: Counter[str] = field(default_factory=Counter)
+    fell: Counter[str] = field(default_factory=Counter)  # by stage
+    kept: list[tuple[Task, Attempt]] = field(default_factory=list)
+    malformed: list[dict[str, str]] = field(default_factory=list)
+    outages: list[dict[str, str]] = field(default_factory=list)
+    tokens: int = 0
+    novelty: Novelty = field(default_factory=Novelty)
+
+    def next_round(self, room: float, spent: Container[str]) -> dict[str, int]:
+        """Enough leads for what is lacking at the yield so far. Within `room`, the modalities take turns."""
+        needed = {
+            name: math.ceil(
+                (count - self.passed[name]) / max(_LEAST_YIELD, (self.passed[name] + 1) / (self.tried[name] + 1))
+            )
+            for name, count in self.wanted.items()
+            if name not in spent
+        }
+        turns = sorted(((turn + 0.5) / count, name) for name, count in needed.items() for turn in range(count))
+        return Counter(name for _, name in turns[: int(min(room, len(turns)))])
+
+    def add(self, task: Task, error: str, record: str) -> None:
+        name, place = task.lead.modality, f"{task.document.doc} p. {task.lead.page}"
+        self.tried[name] += 1
+        if error:
+            self.outages.append({"id": place, "reason": error})
+            return
+        attempt = ATTEMPT.validate_json(record)
+        self.tokens += attempt.tokens
+        if attempt.malformed:
+            self.malformed.append({"id": place, "reason": attempt.malformed})
+        elif attempt.fell_at or not self.novelty.admits(attempt.question, attempt.answer):
+            self.fell[attempt.fell_at or "not_duplicate"] += 1
+        else:
+            self.passed[name] += 1
+            if self.passed[name] <= self.wanted[name]:
+                self.kept.append((task, attempt))
+
+    def funnel(self) -> list[dict[str, Any]]:
+        """Shares are of the leads that came to a verdict."""
+        left = judged = self.tried.total() - len(self.malformed) - len(self.outages)
+        return [
+            {"stage": stage, "left": (left := left - self.fell[stage]), "share": left / max(1, judged)}
+            for stage in _STAGES
+        ]
+
+
+def build_questions(
+    out: Location, corpus: Corpus, settings: Settings, limit: int | None = None, bars: Bars = no_bars
+) -> dict[str, Any]:
+    """Tries at most `limit` leads. Called again, it pays only for those that have no outcome yet."""
+    snapshot, sets, tally = Snapshot(corpus), QuestionSet(out), Tally(quotas(settings.questions))
+    ledger = Ledger(f"{sets.uri}/attempts.lance")
+    author = digest(model_key(settings.reader), grader_of(settings.judge), settings.agent.max_pixels)
+    local = not settings.reader.base_url or bool(settings.judge.model and not settings.judge.base_url)
+    with Job([settings.limits], bars) as job:
+        sampler = Sampler(snapshot, settings, author, job)
+        while wanted := tally.next_round((limit or math.inf) - tally.tried.total(), sampler.spent):
+            tasks, done = sampler.draw(wanted), ledger.done()
+            todo = [task for task in tasks if task.key not in done]
+            with job.part("leads", len(todo)):
+                job.map(todo, partial(start_drafting, corpus.uri, settings), ledger, local_model=local)
+            rows = {key: (error, record) for key, error, record in ledger.read({task.key for task in tasks})}
+            for task in tasks:
+                tally.add(task, *rows[task.key])
+            if len(tally.outages) == tally.tried.total() > 2:
+                break
+
+    paper = paper_names(snapshot)
+    entries = [_entry(task, attempt, paper(task.document.doc), settings.reader.model) for task, attempt in tally.kept]
+    if entries:
+        sets.draft(entries, corpus.uri, settings.questions.eval_share)
+    found = Counter(entry.modality for entry in entries)
+    return {
+        "out": sets.uri,
+        "questions": len(entries),
+        "splits": Counter(entry.split for entry in sets.entries() if entry.review != "rejected") if entries else {},
+        "by_modality": {
+            name: {"wanted": count, "tried": tally.tried[name], "kept": found[name]}
+            for name, count in tally.wanted.items()
+        },
+        "tried": tally.tried.total(),
+        "malformed": tally.malformed,
+        "outages": tally.outages,
+        "funnel": tally.funnel(),
+        "graded_by": settings.judge.model or "normalised match",
+        "tokens": {"used": tally.tokens, "projected": tally.tokens * settings.questions.count // max(1, len(entries))},
+    }
+
+
+def _entry(task: Task, attempt: Attempt, paper: str, model: str) -> Entry:
+    document, lead = task.document, task.lead
+    return Entry(
+        id=f"q{task.key[:12]}",
+        question=attempt.question,
+        answer=attempt.answer,
+        doc=document.doc,
+        pages=(lead.page,),
+        modality=lead.modality,
+        region=lead.box,
+        model=model,
+        paper=paper,
+        content=document.content,
+    )

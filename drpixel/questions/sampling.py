@@ -1,0 +1,69 @@
+"""Draws leads from a corpus, and analyses no more documents than that takes."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from drpixel.config import Settings
+from drpixel.config.questions import MODALITIES, QuestionSettings
+from drpixel.corpus.records import Document
+from drpixel.corpus.regions import analyse_corpus, regions_of
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.evaluation.job import Job
+from drpixel.evaluation.run import digest
+from drpixel.questions.leads import Lead, leads_of
+
+_FIRST_DOCUMENTS = 4
+_MOST_DOCUMENTS = 2000  # analysed at a time
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str
+    document: Document
+    lead: Lead
+
+
+def quotas(settings: QuestionSettings) -> dict[str, int]:
+    """The count, divided by the mix. The largest remainders are rounded up."""
+    mix = settings.mix or dict.fromkeys(MODALITIES, 1.0)
+    exact = {name: settings.count * mix[name] / sum(mix.values()) for name in MODALITIES if mix.get(name)}
+    short = settings.count - sum(map(int, exact.values()))
+    raised = sorted(exact, key=lambda name: -(exact[name] % 1))[:short]
+    return {name: int(value) + (name in raised) for name, value in exact.items()}
+
+
+class Sampler:
+    """Documents and leads are drawn by a hash of their content, so the same ones come first on every run."""
+
+    def __init__(self, snapshot: Snapshot, settings: Settings, author: str, job: Job) -> None:
+        self._snapshot, self._settings, self._author, self._job = snapshot, settings, author, job
+        documents = snapshot.documents_at(list(snapshot.rows.values()))
+        self._unread = deque(sorted(documents, key=lambda document: self._lot(document.content)))
+        self._waiting: dict[str, deque[Task]] = {name: deque() for name in MODALITIES}
+        self._batch = _FIRST_DOCUMENTS
+
+    @property
+    def spent(self) -> set[str]:
+        """The modalities that the corpus has no more of."""
+        return {name for name, waiting in self._waiting.items() if not waiting and not self._unread}
+
+    def draw(self, wanted: Mapping[str, int]) -> list[Task]:
+        while self._unread and any(len(self._waiting[name]) < count for name, count in wanted.items()):
+            self._read([self._unread.popleft() for _ in range(min(self._batch, len(self._unread)))])
+            self._batch = min(2 * self._batch, _MOST_DOCUMENTS)
+        counts = {name: min(count, len(self._waiting[name])) for name, count in wanted.items()}
+        return [self._waiting[name].popleft() for name, count in counts.items() for _ in range(count)]
+
+    def _read(self, documents: list[Document]) -> None:
+        self._job.start()
+        with self._job.bars("pages") as progress:
+            analyse_corpus(self._snapshot, self._settings, [document.doc for document in documents], progress)
+        for document in documents:
+            leads = sorted(leads_of(regions_of(self._snapshot.corpus, document.serial)), key=self._lot)
+            for name, waiting in self._waiting.items():
+                for lead in [lead for lead in leads if lead.modality == name][: self._settings.questions.per_document]:
+                    waiting.append(Task(digest(self._author, document.content, lead), document, lead))
+
+    def _lot(self, thing: object) -> str:
+        return digest(self._settings.questions.seed, thing)

@@ -1,0 +1,43 @@
+"""All four stages, in one folder."""
+
+from dataclasses import asdict
+from typing import Any
+
+from drpixel.api import Location
+from drpixel.config import Settings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError
+from drpixel.evaluation.job import Bars, no_bars
+from drpixel.models.loading import model_folder
+from drpixel.runtime.cluster import cluster
+from drpixel.storage import absolute
+from drpixel.training.examples import ExampleFile
+from drpixel.training.launch import train
+from drpixel.training.rollouts import Syllabus, write_rollouts
+from drpixel.training.scoring import write_credits
+from drpixel.training.weighing import mask_rates, write_weights
+
+
+def distil(
+    syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
+) -> dict[str, Any]:
+    """Each stage's report. Called again, it does only what is missing."""
+    folder, arm = absolute(out), settings.weights.arm
+    model_folder(settings.reader.model, ("config.json",))  # a wrong name should show before the teacher is paid
+    with cluster():
+        rollouts = write_rollouts(syllabus, folder, corpus, settings, bars)
+        if rollouts.failed:
+            count, reason = len(rollouts.failed), rollouts.failed[0]["reason"]
+            raise DrpixelError(f"{count} rollouts failed; run this again to finish them. {reason}")
+        if not rollouts.kept:
+            raise DrpixelError("The teacher answered no question correctly, so there is nothing to train on.")
+        reports: dict[str, Any] = {"rollouts": asdict(rollouts)}
+        file = ExampleFile(rollouts.out)
+        if arm in ("ranked", "full"):
+            reports["credit"] = asdict(
+                write_credits(file, file := ExampleFile(f"{folder}/credit.jsonl"), settings, bars)
+            )
+        weighed = write_weights(file, file := ExampleFile(f"{folder}/train-{arm}.jsonl"), settings.weights)
+        reports["weights"] = {name: asdict(rate) for name, rate in mask_rates(weighed).items()}
+        with bars("steps") as progress:
+            return reports | {"train": asdict(train(file, f"{folder}/{arm}", settings, progress))}

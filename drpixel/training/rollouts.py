@@ -1,0 +1,136 @@
+"""`rollouts`: has the teacher answer each question several times, and keeps its shortest correct trajectories."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from drpixel.agent.opening import system_prompt
+from drpixel.api import Location
+from drpixel.config import Settings
+from drpixel.corpus.snapshot import Snapshot
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError, UsageError
+from drpixel.evaluation.benchmarks import read_benchmark
+from drpixel.evaluation.execution import judge_cases
+from drpixel.evaluation.grading import cases_for
+from drpixel.evaluation.job import Bars, Job, no_bars
+from drpixel.evaluation.planning import read_picture
+from drpixel.evaluation.question import Question
+from drpixel.evaluation.run import digest, grader_of, model_key
+from drpixel.evaluation.scores import graded
+from drpixel.evaluation.store import Ledger, Results
+from drpixel.models.encoders import is_light
+from drpixel.training.examples import ExampleFile
+from drpixel.training.selection import admit, as_example, length, of_modality
+from drpixel.training.teaching import Assignment, Rollout, start_teacher, teacher_agent
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    """The training questions, as the user names them."""
+
+    questions: str
+    modalities: Sequence[str] = ()
+    held_out: Sequence[str] = ()  # evaluation sets, whose papers must not be trained on
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class RolloutReport:
+    out: str
+    questions: int
+    rollouts: int
+    correct: int
+    kept: int
+    graded_by: str
+    tokens: dict[str, int]
+    refused: list[dict[str, str]]
+    failed: list[dict[str, str]]  # by an outage; the next call tries them again
+
+
+def write_rollouts(
+    syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
+) -> RolloutReport:
+    if not settings.teacher.model:
+        raise UsageError("There is no teacher; name one with --model and --base-url, or under `teacher` in a config.")
+    admitted, refused = _questions(syllabus, corpus, settings)
+    questions = admitted[: syllabus.limit]
+    tasks = {task.key: task for task in _assignments(questions, settings)}
+    results, grader = Results(out), grader_of(settings.judge)
+    ledger = Ledger(f"{results.uri}/rollouts.lance")
+    done = ledger.done()
+    todo = [task for key, task in tasks.items() if key not in done]
+    with Job([settings.limits], bars) as job:
+        with job.part("rollouts", len(todo)):
+            job.map(
+                todo,
+                partial(start_teacher, corpus.uri, results.uri, settings),
+                ledger,
+                local_model=not settings.teacher.base_url,
+                large_encoder=bool(settings.embedder and not is_light(settings.embedder) and not settings.remote.url),
+                wave_seconds=settings.eval.commit_seconds,
+            )
+        if grader:
+            answers = ((task.question, rollout.trajectory.answer) for task, rollout in _finished(ledger, tasks))
+            judge_cases(job, results, (case for pair in answers for case in cases_for(*pair)), settings.judge)
+
+    verdicts = results.read_verdicts()
+    failed = {key: error for key, error, _ in ledger.read(tasks.keys() - ledger.done())}
+    correct, tokens = defaultdict(list), 0
+    for task, rollout in _finished(ledger, tasks):
+        episode = rollout.trajectory
+        tokens += episode.usage.input_tokens + episode.usage.output_tokens
+        score, error = graded(task.question, episode.answer, grader, verdicts)
+        if error:
+            failed[task.key] = error
+        elif score == 1 and episode.status in ("answered", "not_found"):
+            correct[task.question.id].append((length(episode), task.sample, task.key))
+    kept = {key: tasks[key] for found in correct.values() for *_, key in sorted(found)[: settings.rollouts.keep]}
+    file = ExampleFile(f"{results.uri}/trajectories.jsonl")
+    file.write(as_example(rollout, task.question, _name(task)) for task, rollout in _finished(ledger, kept))
+    return RolloutReport(
+        file.uri,
+        len(questions),
+        len(tasks) - len(failed),
+        sum(map(len, correct.values())),
+        len(kept),
+        f"{settings.judge.model}, {settings.judge.votes} votes" if grader else "normalised match",
+        {"used": tokens, "projected": tokens * len(admitted) // len(questions)},
+        [{"id": id, "reason": reason} for id, reason in refused.items()],
+        [{"id": _name(tasks[key]), "reason": reason} for key, reason in failed.items()],
+    )
+
+
+def _questions(syllabus: Syllabus, corpus: Corpus, settings: Settings) -> tuple[list[Question], dict[str, str]]:
+    questions = of_modality(read_benchmark(syllabus.questions, settings.eval.language).questions, syllabus.modalities)
+    held_out = []
+    for source in syllabus.held_out:
+        held_out += (others := read_benchmark(source, "all").questions)
+        if not any(question.docs for question in others):
+            raise DrpixelError(f"The questions in {source} name no papers, so there are none to hold out.")
+    admitted, refused = admit(questions, held_out, None if settings.remote.url else Snapshot(corpus))
+    if not admitted:
+        id, reason = next(iter(refused.items()))
+        raise DrpixelError(f"No question in {syllabus.questions} can be trained on. Question {id}: {reason}")
+    return admitted, refused
+
+
+def _assignments(questions: Sequence[Question], settings: Settings) -> Iterator[Assignment]:
+    """A key follows all that the teacher is given but the corpus, whose growth must not void what was paid for."""
+    agent = teacher_agent(settings)
+    causes = digest(model_key(settings.teacher), agent, system_prompt((), agent), settings.eval.seed)
+    for question in questions:
+        image = read_picture(question.image) if question.image else None
+        key = digest(causes, question.id, question.prompt, image)
+        yield from (
+            Assignment(f"{key}-{sample}", question, sample, image) for sample in range(settings.rollouts.samples)
+        )
+
+
+def _finished(ledger: Ledger, tasks: Mapping[str, Assignment]) -> Iterator[tuple[Assignment, Rollout]]:
+    return ((tasks[key], Rollout.from_record(record)) for key, error, record in ledger.read(tasks) if not error)
+
+
+def _name(task: Assignment) -> str:
+    return f"{task.question.id}/{task.sample}"

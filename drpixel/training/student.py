@@ -1,0 +1,47 @@
+"""The base model, as `credit` and `train` load it."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+
+import safetensors.torch
+import torch
+
+from drpixel.config import Settings
+from drpixel.models.chat.network import Network
+from drpixel.models.loading import model_stamp
+from drpixel.storage import filesystem, storage_errors, write_whole
+
+_IMAGES_KEPT = 128  # in memory: more than one trajectory has
+_COSTLY_ENCODER = 0.1  # of the model's parameters
+
+
+class Student(Network):
+    """Its image encoder is frozen, so what `credit` has encoded, `train` can read from `folder`.
+
+    That pays only in a small model. In a large one the encoder is a small part of the work, and its output is large.
+    """
+
+    def __init__(
+        self, settings: Settings, folder: str, *, saves: bool = False, device: str | None = None, in_parts: bool = False
+    ) -> None:
+        dtype = torch.float32 if settings.student.float32 else None
+        base = replace(settings.reader, adapter=None)
+        super().__init__(base, dtype, device=device, in_parts=in_parts, images_kept=_IMAGES_KEPT)
+        self.max_tokens = min(settings.student.max_tokens, self.model.config.get_text_config().max_position_embeddings)
+        self.model.requires_grad_(False)
+        name = hashlib.sha256(repr((model_stamp(settings.reader.model), self.model.dtype)).encode()).hexdigest()
+        self._folder = f"{folder}/features/{name[:12]}"
+        encoder = self.model.get_encoder("image").num_parameters()
+        self._stores = encoder > _COSTLY_ENCODER * self.model.num_parameters()
+        self._saves = saves and self._stores
+
+    def _encode_image(self, png: bytes) -> torch.Tensor:
+        uri = f"{self._folder}/{hashlib.sha256(png).hexdigest()}.safetensors"
+        if self._stores:
+            with storage_errors(f"read {uri}"), suppress(FileNotFoundError):
+                return safetensors.torch.load(filesystem(uri).cat_file(uri))["features"].to(self.device)
+        features = super()._encode_image(png)
+        if self._saves:
+            write_whole(uri, [safetensors.torch.save({"features": features})])
+        return features
