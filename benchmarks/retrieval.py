@@ -19,11 +19,10 @@ from drpixel.retrieval.search import Searcher
 
 SETTINGS = {
     "plain page BM25": ["search.reread=false", "search.text=0"],
-    "with the text encoder": ["search.reread=false"],
     "with rereading": ["search.text=0"],
-    "default: both": [],
+    "and the text encoder": [],
 }
-GRID = list(itertools.product([(0.6, 0.2, 0.2), (0.3, 0.3, 0.4), (0.2, 0.5, 0.3), (0.2, 0.2, 0.6)], (0, 0.2, 0.5)))
+GRID = list(itertools.product([(0.6, 0.2, 0.2), (0.3, 0.3, 0.4), (0.2, 0.5, 0.3), (0.2, 0.2, 0.6)], (0, 0.5, 1)))
 
 
 def ranks(corpus: str, questions: list[dict], overrides: list[str]) -> tuple[NDArray[np.float64], float]:

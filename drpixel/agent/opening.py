@@ -9,9 +9,8 @@ from drpixel.agent.templates import render
 from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import Display, Style, Trajectory, View
 from drpixel.config.agent import AgentSettings, ChatSettings
-from drpixel.errors import UsageError, first_line
+from drpixel.errors import UsageError
 from drpixel.models.chat.messages import valid_unicode
-from drpixel.storage import local_copy
 
 MAX_QUESTION = 20_000  # characters
 
@@ -59,7 +58,7 @@ def style_for(model: ChatSettings, settings: AgentSettings) -> Style:
 
 
 def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
-    if settings.system_prompt is None:
+    if not settings.system_prompt:
         return render(
             "system.jinja",
             tools=tools,
@@ -68,9 +67,4 @@ def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = 
             max_searches=settings.max_searches,
             not_found=NOT_FOUND,
         )
-    try:
-        return local_copy(settings.system_prompt).read_text("utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise UsageError(
-            f"The system prompt {settings.system_prompt} cannot be read as UTF-8 ({first_line(error)})."
-        ) from None
+    return settings.prompt_text

@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 
 from drpixel.agent.pictures import picture
-from drpixel.agent.summary import headline, outcome
+from drpixel.agent.summary import byline, headline, outcome
 from drpixel.agent.templates import render
 from drpixel.agent.trajectory import Display, Trajectory, View
 from drpixel.errors import DrpixelError, NotFound, UsageError
@@ -53,6 +53,7 @@ def html_report(episode: Trajectory, retriever: Retriever) -> str:
     return render(
         "report.html",
         episode=episode,
+        byline=byline,
         outcome=outcome(episode),
         headline=headline,
         image=image,

@@ -24,7 +24,7 @@ def summary(episode: Trajectory) -> dict[str, Any]:
     return {
         "answer": episode.answer,
         "status": episode.status,
-        "citations": [_place(view) for view in episode.citations],
+        "citations": [_place(view) | bibliography(episode, view) for view in episode.citations],
         "steps": [
             {
                 "thought": step.thought,
@@ -36,6 +36,20 @@ def summary(episode: Trajectory) -> dict[str, Any]:
         ],
         "usage": asdict(episode.usage) | {"searches": len(episode.searches), "seconds": round(episode.seconds, 2)},
     }
+
+
+def bibliography(episode: Trajectory, view: View) -> dict[str, Any]:
+    """The title, authors, date and categories, where arXiv gave them. Its ids say nothing to a reader."""
+    hits = (hit for step in episode.searches if step.result for hit in step.result.hits)
+    hit = next((hit for hit in hits if hit.doc == view.doc and hit.date), None)
+    return {name: getattr(hit, name) for name in ("title", "authors", "date", "categories")} if hit else {}
+
+
+def byline(episode: Trajectory, view: View) -> str:
+    if not (known := bibliography(episode, view)):
+        return ""
+    authors = ", ".join(known["authors"][:3]) + (" et al" if len(known["authors"]) > 3 else "")
+    return ". ".join(filter(None, (known["title"], authors, known["date"], ", ".join(known["categories"]))))
 
 
 def headline(step: Step) -> str:

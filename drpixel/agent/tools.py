@@ -11,7 +11,7 @@ from drpixel.config.agent import AgentSettings
 from drpixel.errors import NotFound
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
-_MAX_QUERY = 2000  # characters; a model that rambles must not end its episode with a refused search
+MAX_QUERY = 2000  # characters; a model that rambles must not end its episode with a refused search
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _search(retriever: Retriever, settings: AgentSettings, within: Filter, query
     skipped = _pages_in_view(episode) if settings.skip_pages_in_view else {}
     hits: list[Hit] = []
     views: list[View] = []
-    for hit in retriever.search(query[:_MAX_QUERY], settings.pages_per_search + len(skipped), within=within):
+    for hit in retriever.search(query[:MAX_QUERY], settings.pages_per_search + len(skipped), within=within):
         if len(views) == settings.pages_per_search:
             break
         hits.append(hit)

@@ -36,7 +36,8 @@ def with_model(overrides: list[str] | None, model: str | None, base_url: str | N
     """--model and --base-url as the settings that they stand for."""
     given = {"model": model, "base_url": base_url}
     quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
-    return [*(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
+    served = [f"{role}.adapter=null"] if base_url else []  # an endpoint knows an adapter as one of its models
+    return [*served, *(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
 
 
 @app.command()
@@ -55,7 +56,7 @@ def ask(
 ) -> None:
     """Research a question, and answer it with the pages that show it."""
     from drpixel import api
-    from drpixel.agent.summary import outcome, summary
+    from drpixel.agent.summary import byline, outcome, summary
 
     failed: list[Failure] = []
 
@@ -85,6 +86,8 @@ def ask(
         out.print(plain(outcome(episode)), style="bold")
         for view in episode.citations:
             out.print(plain(f"  {view.doc}, page {view.page}  ({view.source})"))
+            if paper := byline(episode, view):
+                out.print(plain(f"    {paper}"), style="dim")
         if episode.answer and not episode.citations:
             err.print("The model cited no page for this answer.", style="yellow")
     if not concluded:

@@ -51,10 +51,14 @@ def questions(
     list_reasons("Malformed", report["malformed"])
     print_json(report) if as_json else _print_funnel(report)
     short = [name for name, counts in report["by_modality"].items() if counts["kept"] < counts["wanted"]]
-    if short and not report["outages"] and report["tried"] != limit:
+    if report["stopped"]:
+        err.print(plain(report["stopped"]), style="yellow")
+    elif short and not report["outages"] and report["tried"] != limit:
         advice = "add documents, raise questions.per_document or change --mix"
         err.print(f"The corpus gave too few questions on {', '.join(short)}; {advice}.", style="yellow")
-    raise typer.Exit(1 if not report["questions"] else 3 if report["outages"] or report["malformed"] else 0)
+    raise typer.Exit(
+        1 if not report["questions"] else 3 if report["outages"] or report["malformed"] or report["stopped"] else 0
+    )
 
 
 @app.command()

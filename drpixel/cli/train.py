@@ -14,6 +14,7 @@ from drpixel.cli.common import (
     LimitOption,
     OutOption,
     SetOption,
+    err,
     list_reasons,
     out,
     plain,
@@ -56,12 +57,14 @@ def rollouts(
     report = write_rollouts(syllabus, folder, store, settings, progress_bar)
     print_tokens("teacher", **report.tokens)
     list_reasons("Refused", report.refused)
+    if report.stopped:
+        err.print(plain(report.stopped), style="yellow")
     text = (
         f"{report.rollouts} rollouts of {report.questions} questions; {report.correct} are correct by "
         f"{report.graded_by}, and {report.kept} are kept in {report.out}."
     )
     _print(report, text, as_json, RETRIED, report.failed)
-    raise typer.Exit(1 if not report.kept else 3 if report.failed or report.refused else 0)
+    raise typer.Exit(1 if not report.kept else 3 if report.failed or report.refused or report.stopped else 0)
 
 
 @app.command()
@@ -74,13 +77,12 @@ def credit(
     as_json: JsonOption = False,
 ) -> None:
     """Measure what each step of each trajectory did for its answer."""
-    from drpixel.config import load_settings
     from drpixel.training.examples import ExampleFile
     from drpixel.training.scoring import write_credits
 
-    settings = load_settings(config or (), with_model(overrides, model, None))
-    files = ExampleFile.at(source, "trajectories.jsonl"), ExampleFile.at(file, "credit.jsonl")
-    report = write_credits(*files, settings, progress_bar)
+    trajectories = ExampleFile.at(source, "trajectories.jsonl")
+    settings = _student(trajectories.folder, config, overrides, model)
+    report = write_credits(trajectories, ExampleFile.at(file, "credit.jsonl"), settings, progress_bar)
     _print(
         report, f"{report.trajectories} trajectories are scored in {report.out}.", as_json, "Left out", report.failed
     )
@@ -135,19 +137,27 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Fine-tune a LoRA adapter on weighted trajectories."""
-    from drpixel.config import load_settings
     from drpixel.training import launch
     from drpixel.training.examples import ExampleFile
 
-    settings = load_settings(config or (), with_model(overrides, model, None))
+    file = ExampleFile.at(source, "train.jsonl")
+    settings = _student(file.folder, config, overrides, model)
     with progress_bar("steps") as progress:
-        report = launch.train(ExampleFile.at(source, "train.jsonl"), folder, settings, progress)
+        report = launch.train(file, folder, settings, progress)
     text = (
         f"The loss went from {report.first_loss:.3f} to {report.last_loss:.3f} in {report.steps} steps.\n"
         f"Use the adapter with --config {report.settings}"
     )
     _print(report, text, as_json, "Left out", report.failed)
     raise typer.Exit(3 if report.failed else 0)
+
+
+def _student(folder: str, config: list[str] | None, overrides: list[str] | None, model: str | None) -> Any:
+    from drpixel.training.heritage import inherited_settings
+
+    settings = inherited_settings(folder, config or (), with_model(overrides, model, None))
+    err.print(plain(f"The student is {settings.reader.model}."), style="dim")
+    return settings
 
 
 def _print(report: Any, text: str, as_json: bool, fate: str = "", failed: Sequence[dict[str, str]] = ()) -> None:

@@ -4,7 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from drpixel.config.bounds import require_positive
-from drpixel.errors import UsageError
+from drpixel.errors import UsageError, first_line
+from drpixel.storage import local_copy
+
+
+def read_prompt(file: str) -> str:
+    """Settings hold the text, and carry it to workers that may not reach the file."""
+    try:
+        return local_copy(file).read_text("utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"The prompt {file} cannot be read as UTF-8 ({first_line(error)}).") from None
 
 
 @dataclass
@@ -59,5 +68,6 @@ class AgentSettings:
     def __post_init__(self) -> None:
         require_positive(self, "max_searches", "max_turns", "pages_per_search")
         require_positive(self, "max_images", "keep_share", "max_pixels", "max_side")
+        self.prompt_text = read_prompt(self.system_prompt) if self.system_prompt else ""
         if self.keep_share > 1:
             raise UsageError(f"The setting keep_share must be at most 1, not {self.keep_share}.")

@@ -48,7 +48,7 @@ class IngestSettings:
 class SearchSettings:
     # The weight of each channel; 0 turns it off.
     keywords: float = 1.0
-    text: float = 0.2
+    text: float = 0.5
     image: float = 1.0
     reread: bool = True  # reorder the best keyword matches by titles, phrases and first mentions
     effort: float = 0.6  # from 0 to 1: how much of the vector index a query may read

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from drpixel.config.agent import ChatSettings
+from drpixel.config.agent import ChatSettings, read_prompt
 from drpixel.config.bounds import require_positive
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.errors import UsageError
@@ -44,6 +44,7 @@ class JudgeSettings(ChatSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive(self, "votes")
+        self.rubric_text = read_prompt(self.rubric) if self.rubric and self.model else ""
         if not self.model and (self.base_url or self.rubric):
             raise UsageError("The judge has no model; name one with --set judge.model=NAME.")
 
@@ -55,6 +56,7 @@ class LimitSettings:
     concurrency: int = 16  # items in progress against endpoints
     requests_per_minute: float | None = None  # to each endpoint
     tokens: int | None = None  # in and out; the job stops there, and can be resumed
+    gpus: int | None = None  # for models in process, and for training; by default all that Ray has
 
     def __post_init__(self) -> None:
         require_positive(self, "concurrency", "requests_per_minute", "tokens")

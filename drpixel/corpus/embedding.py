@@ -16,10 +16,8 @@ from drpixel.corpus.tables import vector_rows
 from drpixel.corpus.text import passages
 from drpixel.models.encoders import Encoder, is_light
 from drpixel.models.encoders.encoder import NotFinite
-from drpixel.runtime.cluster import capacity, cluster, cores
+from drpixel.runtime.cluster import CORES_PER_MODEL, capacity, cluster, cores
 from drpixel.runtime.pipeline import Stage, resumable_map
-
-_CORES_PER_MODEL = 8  # torch gains little from more, and each copy of a model costs its memory
 
 
 def describe(embedder: EmbedderSettings) -> Space:
@@ -46,13 +44,13 @@ def plan(prepare: Callable[[Any], Batch], space: Space | None, settings: Setting
         actors = Stage(partial(_start, space), actors=gpus, cpus=0, gpus=1)
         return [Stage(lambda: prepare), actors], 32
     # The actors reserve half of the CPUs at most: with none left for tasks, Ray Data would wait forever.
-    count = max(1, cpus // _CORES_PER_MODEL)
-    actors = Stage(partial(_start, space), actors=count, cpus=min(cpus, _CORES_PER_MODEL) / 2 // 1 or 0.5)
+    count = max(1, cpus // CORES_PER_MODEL)
+    actors = Stage(partial(_start, space), actors=count, cpus=min(cpus, CORES_PER_MODEL) / 2 // 1 or 0.5)
     return [Stage(lambda: prepare, cpus=0.5), actors], 8 if "image" in space.channels else 32
 
 
 def _start(space: Space) -> Callable[[Batch], Batch]:
-    return partial(embed, encoder_of(space, min(cores(), _CORES_PER_MODEL)), space)
+    return partial(embed, encoder_of(space, min(cores(), CORES_PER_MODEL)), space)
 
 
 _light: dict[str, Encoder] = {}

@@ -143,6 +143,8 @@ def _source(document: Document, settings: Settings) -> str:
             return path
         with open(path, "rb") as file:
             return path if hashlib.file_digest(file, "sha256").hexdigest() == document.content else ""
+    except PermissionError:  # that will not pass, and the stored images serve
+        return ""
     except Exception as error:  # each object store's client has types of its own
         raise DrpixelError(f"{document.source} cannot be read for layout analysis: {first_line(error)}.") from error
 

@@ -74,6 +74,7 @@ def import_release(
             wave_seconds=settings.ingest.commit_seconds,
             on_result=counting(sum(arrival.pages for arrival, _ in new), on_progress),
         )
+        writer.require_finished()
     catalog = corpus.catalog()
     reasons = {source: row.reason for source, row in catalog.documents.items() if row.reason}
     report.unchanged = sum(entry.source not in reasons for entry in release.entries) - report.added - report.updated

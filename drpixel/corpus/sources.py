@@ -6,6 +6,8 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import Any
 
 from drpixel.corpus.records import Description, Failure
@@ -48,6 +50,8 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
         for file in found:
             if listing.scope.match(file.source):
                 _admit(file, listing)
+        if is_glob:
+            listing.unreadable[:] = [one for one in listing.unreadable if _may_match(one.source, uri)]
     except DrpixelError:
         raise
     except FileNotFoundError as error:
@@ -58,6 +62,12 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
         raise DrpixelError(f"{uri} holds no PDFs (nor PNG, JPEG or TIFF scans).")
     listing.files.sort(key=lambda file: file.source)
     return listing
+
+
+def _may_match(path: str, pattern: str) -> bool:
+    """Whether a glob could match this path, a folder above it, or anything under it."""
+    fixed = takewhile(lambda step: "**" not in step, pattern.split("/"))
+    return all(map(fnmatchcase, path.split("/"), fixed))
 
 
 def _locate(source: str | os.PathLike[str]) -> str:

@@ -1,7 +1,9 @@
 """Makes sure that one encoder makes all the vectors of a space, those of queries included."""
 
 import secrets
-from dataclasses import asdict
+import threading
+from dataclasses import asdict, replace
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -12,6 +14,9 @@ from drpixel.models.encoders import Encoder, load_encoder
 from drpixel.models.encoders.probe import fingerprint, skill
 
 _SAME_WEIGHTS = 0.98  # the cosine between fingerprints; other hardware and number formats stay above it
+
+_query_encoders: WeakValueDictionary[str, Encoder] = WeakValueDictionary()
+_loading = threading.Lock()
 
 
 def new_space(embedder: EmbedderSettings) -> Space:
@@ -41,6 +46,15 @@ def encoder_of(space: Space, threads: int | None = None) -> Encoder:
             "restore them, or run `drpixel reindex --force`."
         )
     return encoder
+
+
+def query_encoder(space: Space) -> Encoder:
+    """One copy for all the corpora that use it. Never on vLLM, which takes a whole GPU and serves one thread."""
+    alike = replace(space, name="", embedder=space.embedder | {"backend": "auto"})
+    with _loading:
+        if (encoder := _query_encoders.get(key := repr(alike))) is None:
+            encoder = _query_encoders[key] = encoder_of(alike)
+        return encoder
 
 
 def same_vectors(space: Space | None, embedder: EmbedderSettings | None) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han, where a character counts as a word
 _BROKEN_WORD = re.compile(r"[-\u00ad\u2010]\n(?=[a-zà-ÿ])")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\ud800-\udfff]")
 _UNMAPPED = re.compile("[\ufffd\ue000-\uf8ff]")

@@ -27,6 +27,7 @@ from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.stages import Batch
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import MAX_PAGES, Table, header, one_of, serial_of, vector_schema, versioned
+from drpixel.corpus.text import UNSPACED
 from drpixel.errors import DrpixelError
 from drpixel.models.encoders import is_light
 from drpixel.models.pictures import crop, decode, fit
@@ -44,8 +45,7 @@ _FIELDS = [
     pa.field("text", pa.string()),  # of a figure: its caption, and the words printed in it
     pa.field("box", pa.list_(pa.float64())),  # of a figure
 ]
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han, where a character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]{{1,100}}")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,100}}")
 _MARGIN = 0.006  # of the page, around a figure, whose outermost labels the analysis tends to graze
 
 log = logging.getLogger(__name__)

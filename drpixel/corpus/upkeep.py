@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from itertools import pairwise
 
 from drpixel.corpus.catalog import Catalog
@@ -44,6 +45,13 @@ def tidy(corpus: Corpus) -> None:
         latest.state.untidy &= latest.dataset.version != catalog.dataset.version
 
     corpus.update(finish)
+
+
+def merge_files(table: Table) -> None:
+    """For a table that only grows, and has no index. The order of its rows stays."""
+    with suppress(OSError):  # another writer came between
+        table.open().optimize.compact_files(target_rows_per_fragment=4096, num_threads=1)
+        _forget_old_versions(table)
 
 
 def _drop_hopeless_claims(catalog: Catalog) -> None:

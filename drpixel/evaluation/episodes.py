@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
-from drpixel.agent.tools import zoom_tool
+from drpixel.agent.tools import MAX_QUERY, zoom_tool
 from drpixel.config.agent import ChatSettings
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.units import Kind
@@ -33,7 +33,7 @@ _DESCRIPTIONS = {
 
 def unit_tool(kind: Kind, baselines: Baselines, count: int, within: Filter) -> Tool:
     def search(query: str, episode: Trajectory) -> Result:
-        found = baselines.search(kind, query, count, within=within)
+        found = baselines.search(kind, query[:MAX_QUERY], count, within=within)
         views = (
             View(hit.doc, hit.source, hit.page, hit.content, hit.box, None if hit.box else hit.text) for hit in found
         )
@@ -109,9 +109,8 @@ class Player:
         )
 
     def _searcher(self, plan: Plan) -> Searcher:
-        return self._shared(
-            partial(Searcher, Corpus(plan.run.corpus), plan.settings), plan.run.corpus, plan.settings.search
-        )
+        corpus, settings = plan.run.corpus, plan.settings
+        return self._shared(partial(Searcher, Corpus(corpus), settings), corpus, settings.search, settings.embedder)
 
     def _shared(self, make: Callable[[], Thing], *identity: object) -> Thing:
         with self._lock:

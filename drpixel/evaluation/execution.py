@@ -39,7 +39,7 @@ def cases_of(results: Results, runs: Sequence[Run]) -> Iterator[Case]:
 def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: JudgeSettings) -> None:
     grader, done = grader_of(settings), results.verdicts.done()
     if todo := {key: case for case in cases if (key := verdict_key(grader, case)) not in done}:
-        start = partial(_start_judge, settings, rubric_of(settings))
+        start = partial(_start_judge, settings)
         with job.part("verdicts", len(todo)):
             job.map(todo.items(), start, results.verdicts, local_model=not settings.base_url)
 
@@ -108,8 +108,8 @@ def _start_player(plans: Sequence[Plan], models: Endpoints) -> Callable[[tuple[i
     return play
 
 
-def _start_judge(settings: JudgeSettings, rubric: str, models: Endpoints) -> Callable[[tuple[str, Case]], Finished]:
-    judge = Judge(models.open(settings), rubric, settings.votes)
+def _start_judge(settings: JudgeSettings, models: Endpoints) -> Callable[[tuple[str, Case]], Finished]:
+    judge = Judge(models.open(settings), rubric_of(settings), settings.votes)
 
     def vote(item: tuple[str, Case]) -> Finished:
         verdict = judge(item[1])

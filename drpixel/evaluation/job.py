@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from drpixel.config.evaluation import LimitSettings
 from drpixel.corpus.ingest import Progress
-from drpixel.evaluation.limits import Endpoints, Meter, endpoints
+from drpixel.evaluation.limits import Endpoints, Meter, Stopped, endpoints
 from drpixel.evaluation.store import Ledger
 from drpixel.models.chat import Usage
 from drpixel.runtime.pipeline import resumable_map
@@ -32,10 +32,11 @@ class Job(ExitStack):
     def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars) -> None:
         super().__init__()
         strictest: list[Any] = [
-            min(filter(None, values), default=None) for values in zip(*map(astuple, limits), strict=True)
+            min(set(values) - {None}, default=None) for values in zip(*map(astuple, limits), strict=True)
         ]
         self.bars, self._limits = bars, LimitSettings(*strictest)
         self._meter, self._outages = Meter(self._limits), True
+        self.stopped = ""
 
     @cached_property
     def _endpoints(self) -> Endpoints:
@@ -46,12 +47,21 @@ class Job(ExitStack):
         _ = self._endpoints
 
     @contextmanager
-    def part(self, unit: str, total: int, *, outages: bool = True) -> Iterator[None]:
-        """Counts what is mapped inside. With `outages`, a long run of errors means one, and ends the job."""
+    def part(self, unit: str, total: int, *, outages: bool = True, may_stop: bool = False) -> Iterator[None]:
+        """Counts what is mapped inside. With `outages`, a long run of errors means one, and stops the work.
+
+        So does the token budget. With `may_stop` that is no error: `stopped` says why, and the budget is lifted
+        for what remains to make the finished work usable.
+        """
         with self.bars(unit) as progress:
             self._outages = outages
             self._meter.begin(unit, total, progress)
-            yield
+            try:
+                yield
+            except Stopped as error:
+                if not may_stop:
+                    raise
+                self.stopped, self._meter = str(error), Meter(replace(self._limits, tokens=None))
 
     def map(
         self,

@@ -5,10 +5,8 @@ import re
 import statistics
 from dataclasses import dataclass, field
 from importlib.resources import files
-from pathlib import Path
 
 from drpixel.config.evaluation import JudgeSettings
-from drpixel.errors import UsageError, first_line
 from drpixel.evaluation.question import Grading
 from drpixel.models.chat import ChatError, ChatModel, Decoding, JsonSchema, Message, Usage
 
@@ -38,11 +36,7 @@ class Verdict:
 
 
 def rubric_of(settings: JudgeSettings) -> str:
-    file = Path(settings.rubric).expanduser() if settings.rubric else files(__package__) / "templates/rubric.txt"
-    try:
-        return file.read_text("utf-8-sig").strip()
-    except (OSError, UnicodeError) as error:
-        raise UsageError(f"The rubric {file} cannot be read as UTF-8 ({first_line(error)}).") from None
+    return settings.rubric_text or (files(__package__) / "templates/rubric.txt").read_text("utf-8").strip()
 
 
 @dataclass(frozen=True)

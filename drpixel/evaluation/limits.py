@@ -13,14 +13,17 @@ from drpixel.config.evaluation import LimitSettings
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatModel, Decoding, Message, Reply, Usage, open_chat
 from drpixel.models.chat.messages import PLAIN
-from drpixel.runtime.cluster import capacity, cluster, cores
+from drpixel.runtime.cluster import CORES_PER_MODEL, capacity, cluster, cores
 from drpixel.runtime.pipeline import Stage
 
 _THREADS = 8  # on one actor, until there is an actor for every CPU
-_CORES_PER_MODEL = 8
 _OUTAGE = 25  # failures in a row
 
 log = logging.getLogger(__name__)
+
+
+class Stopped(DrpixelError):
+    """A job reached its budget, or an endpoint is down. What had finished is stored."""
 
 
 class _Timetable:
@@ -64,10 +67,11 @@ class Endpoints:
     ) -> Stage:
         """Many items at once against endpoints; one at a time for each copy of a model that runs in process."""
         cpus, gpus = capacity()
+        gpus = gpus if self.limits.gpus is None else self.limits.gpus
         if local_model and gpus:
             return Stage(start, actors=gpus, cpus=0, gpus=1)
         if local_model:  # Ray gives torch as many threads as the actor has CPUs
-            size = max(1, min(cpus - 1, cores(), _CORES_PER_MODEL))
+            size = max(1, min(cpus - 1, cores(), CORES_PER_MODEL))
             return Stage(start, actors=max(1, (cpus - 1) // size), cpus=size)
         actors = 1 if large_encoder else max(1, min(cpus - 1, math.ceil(self.limits.concurrency / _THREADS)))
         return Stage(start, actors, gpus=min(gpus, large_encoder), in_flight=self.limits.concurrency // actors)
@@ -115,6 +119,6 @@ class Meter:
             projected = self._before + (self.tokens - self._before) * self._total // self._done
             log.info(f"{self.tokens:,} tokens so far; about {projected:,} after all {self._total:,} {self._unit}.")
         if self._failures >= _OUTAGE:
-            raise DrpixelError(f"Stopped after {_OUTAGE} failures in a row; run this again to resume. {error}")
+            raise Stopped(f"Stopped after {_OUTAGE} failures in a row; run this again to resume. {error}")
         if self._budget and self.tokens >= self._budget:
-            raise DrpixelError(f"Stopped at {self.tokens:,} tokens (limits.tokens); run this again to resume.")
+            raise Stopped(f"Stopped at {self.tokens:,} tokens (limits.tokens); run this again to resume.")

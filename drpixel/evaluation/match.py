@@ -4,14 +4,17 @@ import re
 import unicodedata
 from decimal import Decimal
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+from drpixel.corpus.text import UNSPACED
+
 _NUMBER = r"(?:(?<![\w)%-])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<!\w)(?=\.\d))(?:\.\d+)?"
-_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+[+#]*|%")
+_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|[{UNSPACED}]|[^\W\d_{UNSPACED}]+[+#]*|%")
 _IGNORED = {"an", "the"}  # not "a", which may be the name of a model or a vitamin
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _SAME: dict[str, str | Decimal] = {"percent": "%", "true": "yes", "false": "no"}
 _SAME |= {word: Decimal(number) for number, word in enumerate(_SPELLED)}
-_SCALES = {"hundred", "thousand", "million", "billion", "trillion", "k", "m", "b", "bn"}
+_QUALIFIERS = {"version", "hundred", "thousand", "million", "billion", "trillion", "k", "b", "bn"}
+_VERSION = re.compile(r"(?<=[a-z]-\d)(?=[a-z]\b)")  # the o of GPT-4o
+_MILLIONS = re.compile(r"(?<=\d)(?: ?M)\b")  # a small m is for metres
 
 
 def matches(gold: str, answer: str) -> bool:
@@ -23,16 +26,17 @@ def matches(gold: str, answer: str) -> bool:
         return wanted in (given[:1], given[-1:])
     wanted = wanted[wanted[0] == "a" :]
     if len(wanted) == 2 and isinstance(wanted[0], Decimal) and isinstance(wanted[1], str) and given == wanted[:1]:
-        return wanted[1] not in _SCALES  # the bare number, where the question had named the unit
+        return wanted[1] not in _QUALIFIERS  # the bare number, where the question had named the unit
     return any(
         given[start:end] == wanted
-        and not (isinstance(wanted[-1], Decimal) and _SCALES.intersection(given[end : end + 1]))
+        and not (isinstance(wanted[-1], Decimal) and _QUALIFIERS.intersection(given[end : end + 1]))
         for start, end in enumerate(range(len(wanted), len(given) + 1))
     )
 
 
 def _tokens(text: str) -> list[str | Decimal]:
-    plain = unicodedata.normalize("NFKD", text.replace("−", "-")).casefold()
+    plain = unicodedata.normalize("NFKD", _MILLIONS.sub(" million", text.replace("−", "-"))).casefold()
+    plain = _VERSION.sub(" version ", plain)
     found = _TOKEN.finditer(re.sub("[\u0300-\u036f]", "", plain))
     tokens = [
         Decimal(token[0].replace(",", "")) if token["number"] else _SAME.get(token[0], token[0]) for token in found

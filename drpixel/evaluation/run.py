@@ -56,7 +56,7 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=32)
 def corpus_version(snapshot: Snapshot) -> str:
     """It follows what the corpus holds, and not Lance's own version, which upkeep moves too."""
     table = snapshot.catalog.table.select(["doc", "content", "pages", "title"])

@@ -36,7 +36,7 @@ class Scored:
         if self.run.retrieval_only:
             return None
         judge = self.run.config["judge"]
-        return f"{judge['model']}, {judge['votes']} votes" if self.run.grader else "normalised match"
+        return graded_by(judge["model"], judge["votes"])
 
     def summary(self) -> dict[str, Any]:
         run, outcomes = self.run, self.outcomes
@@ -65,6 +65,10 @@ class Scored:
             if "input_tokens" in outcome.measures
         ]
         return {"used": int(sum(counts)), "projected": round(sum(counts) / max(1, len(counts)) * self.run.available)}
+
+
+def graded_by(judge: str, votes: int) -> str:
+    return f"{judge}, {votes} votes" if judge else "normalised match"
 
 
 def score(results: Results, runs: Sequence[Run]) -> list[Scored]:

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from drpixel.agent import Trajectory
 from drpixel.corpus.tables import Table, versioned
+from drpixel.corpus.upkeep import merge_files
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.judge import Case, Verdict
 from drpixel.evaluation.ranking import Place
@@ -19,6 +20,7 @@ from drpixel.evaluation.run import Run, digest
 from drpixel.storage import absolute, filesystem, storage_errors, write_whole
 
 FORMAT = 1
+_TIDY_COMMITS = 100  # each adds a file, which every later one lists
 
 _RUN, _VERDICT = TypeAdapter(Run), TypeAdapter(Verdict)
 
@@ -45,6 +47,8 @@ class Ledger:
         with storage_errors(f"write to {self.table.uri}"):
             self.table.create(self.SCHEMA)
             self.table.add([pa.table(list(zip(*rows, strict=True)), schema=self.SCHEMA)] if rows else [])
+            if self.table.open().version % _TIDY_COMMITS == 0:
+                merge_files(self.table)
 
     def done(self) -> set[str]:
         with self._reading():

@@ -14,6 +14,7 @@ from drpixel.corpus.store import Corpus
 from drpixel.evaluation.gold import paper_names
 from drpixel.evaluation.job import Bars, Job, no_bars
 from drpixel.evaluation.run import digest, grader_of, model_key
+from drpixel.evaluation.scores import graded_by
 from drpixel.evaluation.store import Ledger
 from drpixel.questions.drafting import ATTEMPT, Attempt, Filter, start_drafting
 from drpixel.questions.filters import Novelty
@@ -22,6 +23,7 @@ from drpixel.questions.sets import Entry, QuestionSet
 
 _STAGES = (*get_args(Filter), "not_duplicate")
 _LEAST_YIELD = 0.1  # that a round is planned for, so that a bad start does not commit the whole corpus
+_OUTAGE = 5  # failures, in rounds that had nothing else
 
 
 @dataclass
@@ -40,15 +42,13 @@ class Tally:
 
     def next_round(self, room: float, spent: Container[str]) -> dict[str, int]:
         """Enough leads for what is lacking at the yield so far. Within `room`, the modalities take turns."""
-        needed = {
-            name: math.ceil(
-                (count - self.passed[name]) / max(_LEAST_YIELD, (self.passed[name] + 1) / (self.tried[name] + 1))
-            )
-            for name, count in self.wanted.items()
-            if name not in spent
-        }
+        needed = {name: self._needed(name) for name in self.wanted if name not in spent}
         turns = sorted(((turn + 0.5) / count, name) for name, count in needed.items() for turn in range(count))
         return Counter(name for _, name in turns[: int(min(room, len(turns)))])
+
+    def _needed(self, name: str) -> int:
+        share = max(_LEAST_YIELD, (self.passed[name] + 1) / (self.tried[name] + 1))
+        return math.ceil((self.wanted[name] - self.passed[name]) / share)
 
     def add(self, task: Task, error: str, record: str) -> None:
         name, place = task.lead.modality, f"{task.document.doc} p. {task.lead.page}"
@@ -85,16 +85,17 @@ def build_questions(
     author = digest(model_key(settings.reader), grader_of(settings.judge), settings.agent.max_pixels)
     local = not settings.reader.base_url or bool(settings.judge.model and not settings.judge.base_url)
     with Job([settings.limits], bars) as job:
-        sampler = Sampler(snapshot, settings, author, job)
+        sampler, in_a_row = Sampler(snapshot, settings, author, job), 0
         while wanted := tally.next_round((limit or math.inf) - tally.tried.total(), sampler.spent):
             tasks, done = sampler.draw(wanted), ledger.done()
             todo = [task for task in tasks if task.key not in done]
-            with job.part("leads", len(todo)):
+            with job.part("leads", len(todo), may_stop=True):
                 job.map(todo, partial(start_drafting, corpus.uri, settings), ledger, local_model=local)
             rows = {key: (error, record) for key, error, record in ledger.read({task.key for task in tasks})}
-            for task in tasks:
+            for task in (task for task in tasks if task.key in rows):
                 tally.add(task, *rows[task.key])
-            if len(tally.outages) == tally.tried.total() > 2:
+            in_a_row = in_a_row + len(rows) if all(error for error, _ in rows.values()) else 0
+            if job.stopped or in_a_row >= _OUTAGE:
                 break
 
     paper = paper_names(snapshot)
@@ -114,7 +115,8 @@ def build_questions(
         "malformed": tally.malformed,
         "outages": tally.outages,
         "funnel": tally.funnel(),
-        "graded_by": settings.judge.model or "normalised match",
+        "graded_by": graded_by(settings.judge.model, settings.judge.votes),
+        "stopped": job.stopped,
         "tokens": {"used": tally.tokens, "projected": tally.tokens * settings.questions.count // max(1, len(entries))},
     }
 
@@ -122,7 +124,7 @@ def build_questions(
 def _entry(task: Task, attempt: Attempt, paper: str, model: str) -> Entry:
     document, lead = task.document, task.lead
     return Entry(
-        id=f"q{task.key[:12]}",
+        id=f"q{digest(document.content, lead.page, lead.box)[:12]}",
         question=attempt.question,
         answer=attempt.answer,
         doc=document.doc,

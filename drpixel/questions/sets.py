@@ -14,6 +14,7 @@ from drpixel.api import Location
 from drpixel.corpus.page import Box
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.store import Ledger
+from drpixel.questions.filters import Novelty
 from drpixel.storage import absolute, filesystem, storage_errors, write_whole
 
 FORMAT = 1
@@ -66,13 +67,18 @@ class QuestionSet:
         return Drafts()
 
     def entries(self) -> list[Entry]:
-        """A question that a person has decided on stays, even if a later run does not draft it."""
         decided = {key: _ENTRY.validate_json(record) for key, _, record in self._decisions.read()}
-        return list(({entry.id: entry for entry in self.drafts().entries} | decided).values())
+        return [decided.get(entry.id, entry) for entry in self.drafts().entries]
 
     def draft(self, entries: Sequence[Entry], corpus: str, eval_share: float) -> None:
-        """A paper never changes sides, since a model may have been trained on it."""
-        splits, sizes = self.drafts().splits, Counter(entry.paper for entry in entries)
+        """Adds those that are new, in region and in words. A paper never changes sides: it may have been trained on."""
+        earlier, novelty = self.drafts(), Novelty()
+        known = {entry.id: entry for entry in earlier.entries}
+        for entry in (*earlier.entries, *entries):
+            if novelty.admits(entry.question, entry.answer):
+                known.setdefault(entry.id, entry)
+        entries = list(known.values())
+        splits, sizes = earlier.splits, Counter(entry.paper for entry in entries)
         held = sum(size for paper, size in sizes.items() if splits.get(paper) == "eval")
         placed = sum(size for paper, size in sizes.items() if paper in splits)
         for paper in [paper for paper in sizes if paper not in splits]:

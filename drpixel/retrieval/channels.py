@@ -27,8 +27,8 @@ def keyword_scores(snapshot: Snapshot, scope: Scope, query: str, depth: int) -> 
     return dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
 
 
-def reread(snapshot: Snapshot, query: str, ranking: Ranking) -> Ranking:
-    """Pages past the pool keep their order, below it."""
+def reread(snapshot: Snapshot, query: str, ranking: Ranking) -> tuple[Ranking, float]:
+    """Pages past the pool keep their order, below it. Also the share of the query that no one page has."""
     keys = [key for key in ranking.scores if serial_of(key) in snapshot.rows]
     rows = snapshot.pages.to_table(["key", "text"], filter=one_of("key", keys[: rereading.POOL]))
     texts = dict(zip(rows["key"].to_pylist(), rows["text"].to_pylist(), strict=True))
@@ -38,12 +38,12 @@ def reread(snapshot: Snapshot, query: str, ranking: Ranking) -> Ranking:
         for key in keys[: rereading.POOL]
     ]
     if not pool:
-        return ranking
+        return ranking, 1
     parts = np.zeros((3, len(keys)))
     parts[0] = [ranking.scaled[key] for key in keys]
-    parts[1:, : len(pool)] = rereading.evidence(query, pool)
+    parts[1, : len(pool)], parts[2, : len(pool)], lacking = rereading.evidence(query, pool)
     scores = zip(keys, (rereading.WEIGHTS @ parts).tolist(), strict=True)
-    return Ranking(dict(sorted(scores, key=lambda item: -item[1])), ranking.weight, 0)
+    return Ranking(dict(sorted(scores, key=lambda item: -item[1])), ranking.weight, 0), lacking
 
 
 def vector_scores(

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from drpixel.config.service import RemoteSettings
 from drpixel.corpus.page import Box, Page
 from drpixel.corpus.png import encode_png
+from drpixel.corpus.retrying import retry_after
 from drpixel.errors import DrpixelError, NotFound, UsageError, first_line
 from drpixel.models.pictures import crop, decode, fit
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
@@ -93,8 +94,8 @@ class RemoteRetriever:
                 trouble = f"answered {response.status_code} ({first_line(Exception(response.text or 'no reason'))})"
                 if response.status_code < 429:
                     break
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    pause = int(asked)
+                if (asked := retry_after(response)) is not None:
+                    pause = asked
             if attempt < self._retries:
                 time.sleep(min(pause, _LONGEST_PAUSE))
         raise DrpixelError(f"The search server at {self._name} {trouble}; check remote.url and remote.api_key_env.")

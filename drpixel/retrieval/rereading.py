@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from Stemmer import Stemmer
 
 POOL = 60
-WEIGHTS = (0.3, 0.3, 0.4)
+WEIGHTS = (0.2, 0.5, 0.3)
 """Of BM25, words and phrases. benchmarks/retrieval.py cross-validates them."""
 
 _K1, _B = 1.2, 0.75
@@ -38,8 +38,11 @@ class Candidate:
     text: str
 
 
-def evidence(query: str, pool: Sequence[Candidate]) -> tuple[Scores, Scores]:
-    """For each page, how well it has the query's words and its phrases, as shares of the best page's score."""
+def evidence(query: str, pool: Sequence[Candidate]) -> tuple[Scores, Scores, float]:
+    """For each page, how well it has the query's words and its phrases, as shares of the best page's score.
+
+    And the least share of the query's words that any page lacks.
+    """
     asked, texts = _stems(query), [_stems(page.text) for page in pool]
     words, phrases = list(dict.fromkeys(asked)), list(dict.fromkeys(pairwise(asked)))
     titles = [set(_stems(page.title)) for page in pool]
@@ -50,9 +53,10 @@ def evidence(query: str, pool: Sequence[Candidate]) -> tuple[Scores, Scores]:
     novelty = (1 + earlier.astype(float) @ (counts > 0)) ** -0.5  # a term is explained where it first comes up
     in_title = [[word in title for word in words] for title in titles]
     by_words = _bm25(counts, lengths, in_title, novelty)
+    lacking = 1 - np.logical_or(counts, in_title).sum(1).max() / max(1, len(words))
 
     in_title = [[title.issuperset(phrase) for phrase in phrases] for title in titles]
-    return by_words, _bm25(_counts(phrases, map(pairwise, texts)), lengths, in_title, 1.0)
+    return by_words, _bm25(_counts(phrases, map(pairwise, texts)), lengths, in_title, 1.0), float(lacking)
 
 
 def _counts(terms: Sequence[Hashable], texts: Iterable[Iterable[Hashable]]) -> Scores:

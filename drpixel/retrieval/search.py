@@ -11,7 +11,7 @@ from drpixel.config import Settings
 from drpixel.corpus.page import Box, Page
 from drpixel.corpus.records import Channel, Space
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.spaces import encoder_of, require_same_vectors
+from drpixel.corpus.spaces import query_encoder, require_same_vectors
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import serial_of
 from drpixel.corpus.text import clean
@@ -76,7 +76,7 @@ class Searcher:
     def encoder(self, space: Space) -> Encoder:
         with self._loading:
             if space.name not in self._encoders:
-                self._encoders = {space.name: encoder_of(space)}
+                self._encoders = {space.name: query_encoder(space)}
             return self._encoders[space.name]
 
     def encode(self, space: Space, query: str) -> Vectors:
@@ -99,13 +99,17 @@ class Searcher:
             ]
         by_words = bool(query) and (weights.keywords > 0 or not probes)
         depth = max(k, DEPTH) if by_words or len(probes) > 1 else k
-        rankings = []
+        rankings, lacking = [], 1.0
         if by_words:
             scores = keyword_scores(snapshot, scope, query, depth)
             ranking = Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0)
-            rankings.append(reread(snapshot, query, ranking) if weights.reread and scores else ranking)
+            if weights.reread and scores:
+                ranking, lacking = reread(snapshot, query, ranking)
+            rankings.append(ranking)
         for channel, vector, weight in probes:
             scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)
+            if channel == "text":  # it reads the same words, and knows better only where the query has others
+                weight *= max(lacking**2, _LEAST_SKILL)
             rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
         return list(rankings[0].scores.items()) if len(rankings) == 1 else fuse(rankings)
 

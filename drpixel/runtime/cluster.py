@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -12,13 +13,13 @@ from typing import Any
 
 from drpixel.errors import DrpixelError, first_line
 
+CORES_PER_MODEL = 8  # torch gains little from more, and each copy of a model costs its memory
 # Without these, glibc returns each page's memory to the kernel and has it zeroed again for the next.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
     "RAY_enable_worker_prestart": "0",  # those would have Ray's home, and never be used
-    "RAY_BACKEND_LOG_LEVEL": "fatal",  # else each pool of actors prints an error about a harmless thing
     **KEEP_FREED_MEMORY,
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }
@@ -47,11 +48,12 @@ def cores() -> int:
 
 
 def capacity() -> tuple[int, int]:
-    """The connected cluster's CPUs and GPUs."""
+    """The connected cluster's CPUs and CUDA GPUs. Ray counts an Apple GPU too, which needs no reserving."""
     import ray
 
     resources = ray.cluster_resources()
-    return max(1, int(resources.get("CPU", 0))), int(resources.get("GPU", 0))
+    gpus = 0 if sys.platform == "darwin" and is_private() else int(resources.get("GPU", 0))
+    return max(1, int(resources.get("CPU", 0))), gpus
 
 
 def is_private() -> bool:

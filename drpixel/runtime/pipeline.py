@@ -1,6 +1,7 @@
 """Streams work through Ray Data, and commits its results in waves so that a rerun does only what is missing."""
 
 import logging
+import os
 import pickle
 import queue
 import threading
@@ -172,6 +173,8 @@ class _Worker:
             return item
         try:
             with self._starting:
+                if self._stage.actors and not self._stage.gpus:  # Ray would let it see the GPUs that others hold
+                    os.environ["CUDA_VISIBLE_DEVICES"] = ""
                 self._function = self._function or self._stage.start()
             return self._function(item)
         except DrpixelError as error:

@@ -12,7 +12,7 @@ from functools import partial
 from drpixel.agent import Agent, Step, Trajectory, View, page_tools
 from drpixel.agent.opening import MAX_QUESTION, checked_question, style_for
 from drpixel.agent.protocol import VIEW_ID, cited_ids
-from drpixel.agent.summary import outcome
+from drpixel.agent.summary import byline, outcome
 from drpixel.config import Settings
 from drpixel.models.chat import ChatModel
 from drpixel.retrieval.hits import EVERYTHING, Filter, Retriever
@@ -67,8 +67,10 @@ class Episodes:
         return f"{text}\n\nThe conversation before this question:\n{question.history[-_HISTORY:]}"[:MAX_QUESTION]
 
 
-def _seen(view: View) -> Seen:
-    return Seen(doc=view.doc, source=view.source, page=view.page, version=version_of(view.content), box=view.box)
+def _seen(view: View, paper: str = "") -> Seen:
+    return Seen(
+        doc=view.doc, source=view.source, page=view.page, version=version_of(view.content), box=view.box, paper=paper
+    )
 
 
 def _step(step: Step) -> StepTaken:
@@ -88,7 +90,7 @@ def _answer(episode: Trajectory) -> Answer:
         answer=episode.answer,
         status=episode.status,
         error="" if episode.answer else outcome(episode),
-        citations=[_seen(view) for view in episode.citations],
+        citations=[_seen(view, byline(episode, view)) for view in episode.citations],
         parts=_parts(episode),
         steps=[_step(step) for step in episode.steps],
         usage=episode.usage,

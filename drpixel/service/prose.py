@@ -19,4 +19,4 @@ def step_text(step: StepTaken) -> str:
 
 
 def _place(page: Seen) -> str:
-    return f"{page.doc}, p. {page.page}"
+    return f"{page.doc}, p. {page.page}" + (f" ({page.paper})" if page.paper else "")

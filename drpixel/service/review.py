@@ -31,6 +31,7 @@ def review_app(questions: QuestionSet, corpus: str | None = None) -> FastAPI:
     entries = {entry.id: entry for entry in questions.entries()}
     if not entries:
         raise DrpixelError(f"{questions.uri} holds no questions; make them with `drpixel questions --out DIR`.")
+    drafted = {entry.id: (entry.question, entry.answer) for entry in questions.drafts().entries}
     store, deciding = Corpus(corpus or questions.drafts().corpus), threading.Lock()
     Snapshot(store)  # a missing corpus should show now, and not in the browser
     questions.export()  # in case the last review was killed between a decision and its export
@@ -62,10 +63,8 @@ def review_app(questions: QuestionSet, corpus: str | None = None) -> FastAPI:
     @app.post("/api/questions/{id}")
     def decide(id: str, decision: Decision) -> Entry:
         with deciding:
-            before = find(id)
-            after = replace(before, question=decision.question, answer=decision.answer)
-            drafted = next((entry for entry in questions.drafts().entries if entry.id == id), None)
-            original = drafted and (drafted.question, drafted.answer) == (after.question, after.answer)
+            after = replace(find(id), question=decision.question, answer=decision.answer)
+            original = drafted[id] == (after.question, after.answer)
             review: Review = "rejected" if decision.verdict == "reject" else "accepted" if original else "edited"
             questions.decide(after := replace(after, review=review))
             entries[id] = after

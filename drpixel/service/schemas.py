@@ -100,6 +100,7 @@ class Seen(PageRef):
     """A page, or a region of one, that was put before the model."""
 
     box: Box | None = Field(description="Left, top, right and bottom, from 0 to 1.")
+    paper: str = Field("", description="In a citation of an arXiv paper: its title, authors, date and categories.")
 
 
 class Started(BaseModel):

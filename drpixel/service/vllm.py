@@ -28,6 +28,7 @@ def llm_config(settings: Settings) -> dict[str, Any]:
         "gpu_memory_utilization": round(0.9 * min(gpus, 1), 3),
         "limit_mm_per_prompt": {"image": settings.agent.max_images, "video": 0},
         "enable_prefix_caching": True,
+        "max_num_seqs": 32,  # a model with linear attention refuses to start with more than its state cache holds
     }
     if reader.context_tokens:
         engine["max_model_len"] = reader.context_tokens
@@ -36,7 +37,7 @@ def llm_config(settings: Settings) -> dict[str, Any]:
         "engine_kwargs": engine | service.vllm,
         "placement_group_config": {"bundle_per_worker": {"GPU": min(gpus, 1)}},
         "deployment_config": {"autoscaling_config": {"min_replicas": service.readers, "max_replicas": service.readers}},
-        "runtime_env": {"env_vars": {"VLLM_NO_USAGE_STATS": "1"}},
+        "runtime_env": {"env_vars": {"VLLM_NO_USAGE_STATS": "1", "VLLM_USE_FLASHINFER_SAMPLER": "0"}},  # no nvcc
     }
 
 

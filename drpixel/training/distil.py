@@ -17,6 +17,8 @@ from drpixel.training.rollouts import Syllabus, write_rollouts
 from drpixel.training.scoring import write_credits
 from drpixel.training.weighing import mask_rates, write_weights
 
+_TOLERATED = 0.05  # a few rollouts may fail every time, as on a page that the endpoint refuses
+
 
 def distil(
     syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
@@ -26,9 +28,11 @@ def distil(
     model_folder(settings.reader.model, ("config.json",))  # a wrong name should show before the teacher is paid
     with cluster():
         rollouts = write_rollouts(syllabus, folder, corpus, settings, bars)
-        if rollouts.failed:
+        if len(rollouts.failed) > _TOLERATED * rollouts.rollouts:
             count, reason = len(rollouts.failed), rollouts.failed[0]["reason"]
             raise DrpixelError(f"{count} rollouts failed; run this again to finish them. {reason}")
+        if rollouts.stopped:
+            raise DrpixelError(rollouts.stopped)
         if not rollouts.kept:
             raise DrpixelError("The teacher answered no question correctly, so there is nothing to train on.")
         reports: dict[str, Any] = {"rollouts": asdict(rollouts)}

@@ -3,11 +3,13 @@
 import json
 import logging
 import os
+import secrets
 import sys
 import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -76,6 +78,7 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
 
     logging.getLogger("ray.train").disabled = True
     news, endings = Queue(actor_options={"num_cpus": 0}), []
+    meeting = tempfile.TemporaryDirectory(prefix="drpixel-train-")  # NCCL uses it long after the start
 
     def listen() -> None:
         while (item := news.get()) is not None:
@@ -86,7 +89,7 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
 
     trainer = ray.train.torch.TorchTrainer(
         lambda: train_loop(source, folder, settings, news),
-        torch_config=_private_config() if is_private() else None,
+        torch_config=_private_config(meeting.name) if is_private() else None,
         scaling_config=_scaling(settings),
         run_config=ray.train.RunConfig(
             name=key,
@@ -103,6 +106,7 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
         cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
         raise DrpixelError(f"Training failed ({first_line(cause)}); run this again to resume.") from None
     finally:
+        meeting.cleanup()
         news.put(None)
         listener.join()
         news.shutdown(force=True)
@@ -115,24 +119,25 @@ def _scaling(settings: Settings) -> Any:
     import ray.train
 
     cpus, gpus = capacity()
-    workers = settings.train.workers or gpus or 1
-    if is_private() and workers > (gpus or cpus):  # Ray would wait for ever
-        raise UsageError(f"train.workers is {workers}, but this machine has room for {gpus or cpus}.")
+    gpus = gpus if settings.limits.gpus is None else settings.limits.gpus
+    workers, room = settings.train.workers or gpus or 1, capacity()[1] if gpus else cpus
+    if is_private() and workers > room:  # Ray would wait for ever
+        raise UsageError(f"Training asks for {workers} workers, but this machine has room for {room}.")
     # Ray gives torch as many threads as the worker has CPUs.
     each = {"GPU": 1} if gpus else {"CPU": max(1, min(cpus, cores()) // workers)}
     return ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker=each)
 
 
-def _private_config() -> Any:
+def _private_config(folder: str) -> Any:
     """Torch's workers would meet at a port that is open on every interface. These meet in a file."""
     import ray
     from ray.train.torch import TorchConfig
 
     class Backend(TorchConfig().backend_cls):  # type: ignore[misc]
         def on_start(self, worker_group: Any, backend_config: Any) -> None:
-            with tempfile.TemporaryDirectory() as folder:
-                join = partial(_join, backend_config.backend, f"file://{folder}/group", len(worker_group))
-                ray.get([worker_group.execute_single_async(rank, join, rank) for rank in range(len(worker_group))])
+            place, ranks = f"file://{folder}/{secrets.token_hex(8)}", range(len(worker_group))  # new for each restart
+            join = partial(_join, backend_config.backend, place, len(ranks), backend_config.timeout_s)
+            ray.get([worker_group.execute_single_async(rank, join, rank) for rank in ranks])
 
     class Config(TorchConfig):
         backend_cls = Backend
@@ -140,8 +145,8 @@ def _private_config() -> Any:
     return Config()
 
 
-def _join(backend: str, place: str, workers: int, rank: int) -> None:
+def _join(backend: str, place: str, workers: int, seconds: float, rank: int) -> None:
     import torch.distributed
 
     os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
-    torch.distributed.init_process_group(backend, place, rank=rank, world_size=workers)
+    torch.distributed.init_process_group(backend, place, timedelta(seconds=seconds), workers, rank)

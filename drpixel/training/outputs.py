@@ -12,6 +12,7 @@ from tensorboardX import SummaryWriter
 from drpixel.config import Settings
 from drpixel.storage import absolute, write_whole
 from drpixel.training.examples import Example
+from drpixel.training.heritage import protocol_of
 from drpixel.training.loss import Learner
 
 
@@ -27,14 +28,15 @@ def write_adapter(learner: Learner, example: Example, settings: Settings, out: s
         config.save_pretrained(folder)
         write_whole(f"{out}/adapter/adapter_config.json", [Path(folder, "adapter_config.json").read_bytes()])
 
-    agent = {"navigate": False, "max_pixels": settings.student.max_pixels}
-    kept = ("pages_per_search", "skip_pages_in_view", "require_citation", "count_pages_from")
-    agent |= {name: getattr(settings.agent, name) for name in kept}
+    agent = protocol_of(settings) | {"navigate": False, "max_pixels": settings.student.max_pixels}
     if example.messages[0].role == "system":
         write_whole(prompt := f"{out}/system_prompt.txt", [example.messages[0].content.encode()])
         agent["system_prompt"] = prompt
     reader = {"model": model, "base_url": None, "adapter": f"{out}/adapter"}
-    write_whole(f"{out}/settings.yaml", [yaml.safe_dump({"reader": reader, "agent": agent}).encode()])
+    write_whole(
+        f"{out}/settings.yaml",
+        [yaml.safe_dump({"reader": reader, "agent": agent, "service": {"engine": "auto"}}).encode()],
+    )
 
 
 def write_curves(rows: Sequence[Mapping[str, float]], out: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from drpixel.agent.opening import system_prompt
@@ -18,10 +18,11 @@ from drpixel.evaluation.job import Bars, Job, no_bars
 from drpixel.evaluation.planning import read_picture
 from drpixel.evaluation.question import Question
 from drpixel.evaluation.run import digest, grader_of, model_key
-from drpixel.evaluation.scores import graded
+from drpixel.evaluation.scores import graded, graded_by
 from drpixel.evaluation.store import Ledger, Results
 from drpixel.models.encoders import is_light
 from drpixel.training.examples import ExampleFile
+from drpixel.training.heritage import note_settings
 from drpixel.training.selection import admit, as_example, length, of_modality
 from drpixel.training.teaching import Assignment, Rollout, start_teacher, teacher_agent
 
@@ -47,6 +48,7 @@ class RolloutReport:
     tokens: dict[str, int]
     refused: list[dict[str, str]]
     failed: list[dict[str, str]]  # by an outage; the next call tries them again
+    stopped: str  # why it ended early, if it did
 
 
 def write_rollouts(
@@ -54,15 +56,17 @@ def write_rollouts(
 ) -> RolloutReport:
     if not settings.teacher.model:
         raise UsageError("There is no teacher; name one with --model and --base-url, or under `teacher` in a config.")
+    settings = replace(settings, agent=teacher_agent(settings))
     admitted, refused = _questions(syllabus, corpus, settings)
     questions = admitted[: syllabus.limit]
     tasks = {task.key: task for task in _assignments(questions, settings)}
     results, grader = Results(out), grader_of(settings.judge)
     ledger = Ledger(f"{results.uri}/rollouts.lance")
+    note_settings(results.uri, settings)
     done = ledger.done()
     todo = [task for key, task in tasks.items() if key not in done]
     with Job([settings.limits], bars) as job:
-        with job.part("rollouts", len(todo)):
+        with job.part("rollouts", len(todo), may_stop=True):
             job.map(
                 todo,
                 partial(start_teacher, corpus.uri, results.uri, settings),
@@ -77,11 +81,12 @@ def write_rollouts(
 
     verdicts = results.read_verdicts()
     failed = {key: error for key, error, _ in ledger.read(tasks.keys() - ledger.done())}
-    correct, tokens = defaultdict(list), 0
+    correct, tokens, finished = defaultdict(list), 0, 0
     for task, rollout in _finished(ledger, tasks):
         episode = rollout.trajectory
         tokens += episode.usage.input_tokens + episode.usage.output_tokens
         score, error = graded(task.question, episode.answer, grader, verdicts)
+        finished += not error
         if error:
             failed[task.key] = error
         elif score == 1 and episode.status in ("answered", "not_found"):
@@ -92,19 +97,20 @@ def write_rollouts(
     return RolloutReport(
         file.uri,
         len(questions),
-        len(tasks) - len(failed),
+        finished,
         sum(map(len, correct.values())),
         len(kept),
-        f"{settings.judge.model}, {settings.judge.votes} votes" if grader else "normalised match",
-        {"used": tokens, "projected": tokens * len(admitted) // len(questions)},
+        graded_by(settings.judge.model, settings.judge.votes),
+        {"used": tokens, "projected": tokens * len(admitted) * settings.rollouts.samples // max(1, finished)},
         [{"id": id, "reason": reason} for id, reason in refused.items()],
         [{"id": _name(tasks[key]), "reason": reason} for key, reason in failed.items()],
+        job.stopped,
     )
 
 
 def _questions(syllabus: Syllabus, corpus: Corpus, settings: Settings) -> tuple[list[Question], dict[str, str]]:
     questions = of_modality(read_benchmark(syllabus.questions, settings.eval.language).questions, syllabus.modalities)
-    held_out = []
+    held_out: list[Question] = []
     for source in syllabus.held_out:
         held_out += (others := read_benchmark(source, "all").questions)
         if not any(question.docs for question in others):
@@ -118,7 +124,7 @@ def _questions(syllabus: Syllabus, corpus: Corpus, settings: Settings) -> tuple[
 
 def _assignments(questions: Sequence[Question], settings: Settings) -> Iterator[Assignment]:
     """A key follows all that the teacher is given but the corpus, whose growth must not void what was paid for."""
-    agent = teacher_agent(settings)
+    agent = settings.agent
     causes = digest(model_key(settings.teacher), agent, system_prompt((), agent), settings.eval.seed)
     for question in questions:
         image = read_picture(question.image) if question.image else None

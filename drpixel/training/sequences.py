@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from drpixel.agent.pictures import question_picture
 from drpixel.agent.trajectory import Display
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, UsageError
 from drpixel.models.chat import Message, Part
 from drpixel.storage import filesystem, storage_errors
 from drpixel.training.examples import IMAGE, Example, ExampleFile, Turn
@@ -28,11 +28,13 @@ class Weighted:
 
 def load_picture(uri: str, max_pixels: int) -> bytes:
     """With the pixels that the agent would show at this size."""
-    try:
-        with storage_errors(f"read {uri}"):
+    with storage_errors(f"read {uri}"):  # an outage is no fault of the example's, and must not cost it
+        try:
             return question_picture(filesystem(uri).cat_file(uri), Display(max_pixels))
-    except DrpixelError as error:
-        raise Unusable(str(error) if uri in str(error) else f"{uri}: {error}") from None
+        except (FileNotFoundError, IsADirectoryError):
+            raise Unusable(f"Its image {uri} does not exist.") from None
+        except UsageError as error:
+            raise Unusable(f"{uri}: {error}") from None
 
 
 def load_pictures(example: Example, file: ExampleFile, max_pixels: int) -> list[bytes]:

@@ -60,7 +60,7 @@ class _Remembered:
 
 def start_teacher(corpus: str, folder: str, settings: Settings, models: Endpoints) -> Callable[[Assignment], Finished]:
     retriever = RemoteRetriever(settings.remote) if settings.remote.url else Searcher(Corpus(corpus), settings)
-    model, options = models.open(settings.teacher), teacher_agent(settings)
+    model, options = models.open(settings.teacher), settings.agent
     stored: set[str] = set()
 
     def keep(png: bytes) -> str:

@@ -55,7 +55,7 @@ def weigh(
     for number, question in enumerate(questions):
         pools[{"all": None, "question": question, "trajectory": number}[settings.pool]].append(number)
     answer = 1.0 if settings.arm == "uniform" else settings.answer
-    weighed = {}
+    weighed: dict[int, Weights] = {}
     for members in pools.values():
         steps = [step for number in members for step in trajectories[number]]
         if settings.arm in ("uniform", "answer"):
@@ -67,7 +67,7 @@ def weigh(
 
 
 def _rescaled(weighed: list[Weights], trajectories: Sequence[Sequence[Credit]], how: str) -> list[Weights]:
-    totals = [sum(step.search + step.reasoning for step in one.steps) for one in weighed]
+    totals: list[float] = [sum(step.search + step.reasoning for step in one.steps) for one in weighed]
     if how == "mean" and sum(totals):
         spans = sum(1 + (step.reasoning is not None) for steps in trajectories for step in steps)
         return [Weights(_times(one.steps, spans / sum(totals)), one.answer) for one in weighed]

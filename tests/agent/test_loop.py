@@ -6,14 +6,15 @@ from threading import Event
 import pytest
 from PIL import Image
 
-from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
+from drpixel.agent import Agent, Result, Step, Tool, Trajectory, View, page_tools
 from drpixel.agent.pictures import picture
+from drpixel.agent.summary import byline, summary
 from drpixel.agent.transcript import request
 from drpixel.config import load_settings
 from drpixel.config.agent import AgentSettings
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.models.chat import ChatError, ContextOverflow, Usage
-from drpixel.retrieval.hits import Filter
+from drpixel.retrieval.hits import Filter, Hit
 from tests.scripted import ScriptedChat, Shelf, answer, by_turn, call, png, search
 
 SHELF = Shelf({"bees": [f"bees page{n}" for n in range(1, 81)], "my ants": ["ants dig", "nests"]})
@@ -230,3 +231,11 @@ def test_episodes_in_threads_do_not_mix():
     with ThreadPoolExecutor(16) as pool:
         episodes = pool.map(researcher.run, [f"page{n}" for n in range(1, 65)])
     assert [episode.citations[0].page for episode in episodes] == list(range(1, 65))
+
+
+def test_a_citation_of_an_arxiv_paper_says_which_paper_that_is():
+    hit = Hit("2401.1", "s", 1, 1.0, "On ants", ("A", "B", "C", "D"), "2024-01-02", ("cs.IR",))
+    view = View(hit.doc, hit.source, 2, id="P0_0")
+    episode = Trajectory("?", steps=(Step("", None, result=Result((view,), (hit,), searched=True)),), citations=(view,))
+    assert byline(episode, view) == "On ants. A, B, C et al. 2024-01-02. cs.IR"
+    assert summary(episode)["citations"][0]["authors"] == hit.authors

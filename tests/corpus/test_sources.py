@@ -40,3 +40,8 @@ def test_a_dangling_link_is_listed_with_its_cause(tree):
     (tree / "link.pdf").symlink_to(tree / "gone.pdf")
     [failure] = list_source(tree).unreadable
     assert (failure.source, failure.reason) == (f"{tree}/link.pdf", "it cannot be read: No such file or directory")
+
+
+def test_what_cannot_be_read_outside_a_glob_is_no_failure_of_it(tree):
+    (tree / "sub/link.pdf").symlink_to(tree / "gone.pdf")
+    assert [len(list_source(f"{tree}/{glob}").unreadable) for glob in ("*.pdf", "s*", "**/*.pdf")] == [0, 1, 1]

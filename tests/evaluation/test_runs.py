@@ -7,7 +7,7 @@ from drpixel.config import load_settings
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.evaluation.grid import GRIDS, read_grid
 from drpixel.evaluation.planning import Planner, Request
-from drpixel.evaluation.store import Episode, Results, episode_row
+from drpixel.evaluation.store import Episode, Ledger, Results, episode_row
 from drpixel.evaluation.workflows import evaluate, regrade, sweep
 from tests.commands import drpixel, drpixel_json
 from tests.scripted import Refusal, ScriptedEndpoint, answer, png
@@ -221,3 +221,11 @@ def test_a_wrong_grid_is_explained(tmp_path, content, words):
 def test_every_built_in_grid_has_valid_and_distinct_runs(grid):
     requests = read_grid(grid, Request("q"))
     assert len({repr(load_settings(request.config, request.overrides)) for request in requests}) == len(requests) > 1
+
+
+def test_a_ledger_merges_its_files_and_keeps_its_order(tmp_path):
+    ledger = Ledger(f"{tmp_path}/ledger.lance")
+    for number in range(120):
+        ledger.add([(f"key {number % 2}", "", str(number))])
+    assert len(ledger.table.open().get_fragments()) < 30
+    assert list(ledger.read()) == [("key 0", "", "118"), ("key 1", "", "119")]

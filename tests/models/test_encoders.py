@@ -142,3 +142,10 @@ def test_qwen3_vl_embedding_finds_gold_pages_from_their_images_alone(test_data, 
     ]
     assert searcher.snapshot().space.skill["image"] >= 0.75
     assert np.mean(found) >= 0.7
+
+
+def test_a_query_that_names_a_picture_is_only_text(qwen, tmp_path):
+    encoder, path = load_encoder(EmbedderSettings(str(qwen))), tmp_path / "secret.png"
+    before = encoder.queries([str(path)])
+    Image.new("RGB", (64, 64)).save(path)
+    assert np.array_equal(encoder.queries([str(path)]), before)

@@ -36,16 +36,24 @@ def test_each_fate_is_counted_as_itself_and_only_outages_are_tried_again(papers,
 
     options = ("questions.count=10", "questions.mix={table: 1, figure: 1}")
     with ScriptedEndpoint(writer(fate)) as endpoint:
-        first = build(papers, tmp_path, endpoint, *options, limit=10)
-        assert (first["tried"], len(first["malformed"]), len(first["outages"])) == (10, 1, 1)
-        assert [row["left"] for row in first["funnel"]] == [7, 6, 5, 4, 3, 2]
-        assert first["funnel"][-1]["share"] == 2 / 8 and first["questions"] == 2
+        first = build(papers, tmp_path, endpoint, *options, limit=9)
+        assert (first["tried"], len(first["malformed"]), len(first["outages"])) == (9, 1, 1)
+        assert [row["left"] for row in first["funnel"]] == [6, 5, 4, 3, 2, 1]
+        assert first["funnel"][-1]["share"] == 1 / 7 and first["questions"] == 1
 
         fates.update({code: "good" for code, was in fates.items() if was == "outage"})
         endpoint.requests.clear()
-        second = build(papers, tmp_path, endpoint, *options, limit=10)
-    assert (second["questions"], len(second["malformed"]), second["outages"]) == (3, 1, [])
+        second = build(papers, tmp_path, endpoint, *options, limit=9)
+    assert (second["questions"], len(second["malformed"]), second["outages"]) == (2, 1, [])
     assert len(endpoint.requests) == 6 and all("response_format" in request for request in endpoint.requests)
+
+
+def test_an_endpoint_that_is_down_does_not_use_up_the_corpus(papers, tmp_path):
+    with ScriptedEndpoint(writer(lambda code: "outage")) as endpoint:
+        report = build(
+            papers, tmp_path, endpoint, "questions.count=3", "questions.mix={text: 1}", "questions.per_document=9"
+        )
+    assert len(report["outages"]) == report["tried"] < 20 and not (tmp_path / "train.jsonl").exists()
 
 
 def test_the_count_and_the_mix_are_met_in_sets_with_no_paper_in_common(papers, tmp_path):

@@ -30,7 +30,8 @@ def test_decisions_by_keyboard_are_saved_at_once_and_survive_a_restart(papers, t
     doc = "reefnet-coral-surveys"
     content = papers.searcher().page(doc, 1).content
     first = Entry("q0", "Which site?", "Lagoon", doc, (2,), "figure", (0.1, 0.2, 0.6, 0.5), MARKUP, doc, content)
-    entries = [replace(first, id=f"q{number}") for number in range(3)] + [replace(first, id="q3", content="other")]
+    entries = [replace(first, id=f"q{number}", question=f"Site {number}?", answer=f"{number}") for number in range(4)]
+    entries[3] = replace(entries[3], content="other")
     QuestionSet(tmp_path).draft(entries, str(papers.uri), 0)
 
     with chromium() as browser:
@@ -46,7 +47,7 @@ def test_decisions_by_keyboard_are_saved_at_once_and_survive_a_restart(papers, t
             expect(page.locator("#place")).to_have_text("Question 2")
             page.keyboard.press("e")
             page.keyboard.press("ControlOrMeta+a")
-            page.keyboard.type("Which reef, rather?\tLong ")
+            page.keyboard.type("Which reef, rather?")
             page.keyboard.press("Enter")
             expect(page.locator("#place")).to_have_text("Question 3")
             page.keyboard.press("r")
@@ -63,10 +64,10 @@ def test_decisions_by_keyboard_are_saved_at_once_and_survive_a_restart(papers, t
             expect(page.locator("#review")).to_have_text("rejected")
     assert faults == []
 
-    QuestionSet(tmp_path).draft(entries[2:], str(papers.uri), 0)  # a later run drafts others
+    QuestionSet(tmp_path).draft([replace(entries[2], question="Anew?")], str(papers.uri), 0)  # by another model
     rows = sorted(map(json.loads, (tmp_path / "train.jsonl").open()), key=lambda row: row["id"])
     assert [(row["question"], row["review"]) for row in rows] == [
-        ("Which site?", "accepted"),
+        ("Site 0?", "accepted"),
         ("Which reef, rather?", "edited"),
-        ("Which site?", "model-labelled"),
+        ("Site 3?", "model-labelled"),
     ]

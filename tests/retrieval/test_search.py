@@ -98,8 +98,8 @@ def test_wrong_requests_say_what_is_wrong(searcher):
 
 def test_the_detail_decides_between_the_pages_of_the_document_that_a_question_names(library):
     pages = [
-        "Quokka ranking. Quokka ranking beats plain ranking, so the rate of Quokka is high.",
-        "The learning rate is 3.",
+        "Quokka ranking. We use Quokka ranking, and Quokka ranking beats plain ranking.",
+        "We use a learning rate of 3.",
     ]
     write_pdf(library.folder / "named.pdf", pages, title="Quokka ranking")
     write_pdf(library.folder / "other.pdf", ["The learning rate is 5.", "Learning to rate."], title="Wombat parsing")

@@ -116,8 +116,8 @@ def test_questions_are_chosen_by_modality_and_never_from_a_held_out_paper(run, t
 def test_a_job_stops_at_its_token_budget_and_pays_for_little_twice(run):
     with ScriptedEndpoint(by_turn(search("tall"), answer("41 m [P0_0]"))) as endpoint:
         options = ["rollouts.samples=60", "limits.concurrency=2"]
-        with pytest.raises(DrpixelError, match=r"limits\.tokens"):
-            run(endpoint, *options, "limits.tokens=20000")
+        first = run(endpoint, *options, "limits.tokens=20000")
+        assert "limits.tokens" in first.stopped and len(ExampleFile(first.out).read()) == 3
         assert 40 < len(endpoint.requests) < 100
         assert run(endpoint, *options).correct == 60
     assert len(endpoint.requests) < 2 * 60 + 30

@@ -8,13 +8,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import TypeVar
 
 import httpx
 
 from drpixel.config.arxiv import ArxivSettings
+from drpixel.corpus.retrying import retry_after
 from drpixel.errors import DrpixelError, first_line
 
 Reply = TypeVar("Reply")
@@ -60,7 +60,7 @@ class Connection:
                 status = response.status_code
                 reason, kind = f"arXiv answered with status {status}", Outage if status in _REFUSALS else Unavailable
                 hopeless = status < 500 and status != 429
-                if (asked := _retry_after(response)) is not None:
+                if (asked := retry_after(response)) is not None:
                     wait = asked
                     if asked > _LONGEST_WAIT:
                         raise Outage(f"arXiv asks for a wait of {asked / 60:.0f} minutes")
@@ -98,11 +98,3 @@ def connect(settings: ArxivSettings) -> Iterator[Connection]:
         connection = Connection(settings, turn)
         with connection.http:
             yield connection
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    """The header holds seconds or a date."""
-    value = response.headers.get("Retry-After", "")
-    if value.isdecimal():
-        return float(value)
-    return max(0.0, mktime_tz(moment) - time.time()) if (moment := parsedate_tz(value)) else None

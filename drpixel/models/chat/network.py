@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 import transformers
+from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from drpixel.config.agent import ChatSettings
 from drpixel.errors import DrpixelError, first_line
@@ -98,7 +98,9 @@ class Network:
         if not images:
             return None
         first, *deeper = torch.cat([self._features(image.png) for image in images], dim=1)
-        return {"image": SimpleNamespace(pooler_output=[first], deepstack_features=[[level] for level in deeper])}
+        output = BaseModelOutputWithPooling(pooler_output=[first])
+        output.deepstack_features = [[level] for level in deeper]
+        return {"image": output}
 
     @torch.no_grad()
     def _encode_image(self, png: bytes) -> torch.Tensor:

@@ -34,8 +34,10 @@ class SentenceBackend:
 
     def encode(self, inputs: Sequence[Any], *, query: bool) -> Vectors:
         encode = self.model.encode_query if query else self.model.encode_document
+        # A bare string that looks like a picture's URL or path would be fetched.
+        marked = [{"text": item} if self.takes_images and isinstance(item, str) else item for item in inputs]
         with self._lock:
-            return encode(list(inputs), batch_size=self._batch_size, show_progress_bar=False).astype("float32")
+            return encode(marked, batch_size=self._batch_size, show_progress_bar=False).astype("float32")
 
 
 def _load(folder: Path) -> SentenceTransformer:

@@ -90,6 +90,7 @@ class EpisodeView {
       answered ? h("p", { className: "answer" }, parts) : h("p", { className: "notice" }, answer.error),
       answered && !sources.length && h("p", { className: "notice" }, "The model cited no page for this."),
       sources.length > 0 && h("div", { className: "pages" }, sources),
+      ...citations.map((page, index) => page.paper && h("p", { className: "muted" }, `[${index + 1}] ${page.paper}`)),
       h("footer", {}, h("span", { className: "muted" }, cost), answered && navigator.clipboard && copyButton(answer)),
     );
   }

@@ -3,5 +3,5 @@ profile: gpu
 teacher:
   model: NAME
   base_url: http://teacher:8000/v1
-train:
-  workers: 1  # the GPUs to ask for: the cluster starts with none
+limits:
+  gpus: 4  # to ask for, whatever the cluster has at the start

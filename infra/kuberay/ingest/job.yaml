@@ -4,7 +4,7 @@ kind: RayJob
 metadata:
   name: drpixel-ingest
 spec:
-  entrypoint: python jobs/ingest.py "$PDFS" --corpus "$DRPIXEL_CORPUS" --config gpu
+  entrypoint: python jobs/ingest.py "$PDFS" --corpus "$DRPIXEL_CORPUS" --config gpu --set ingest.gpus=8
   submissionMode: HTTPMode  # so that the head's shell, which has the variables, reads the line above
   backoffLimit: 2
   shutdownAfterJobFinishes: true

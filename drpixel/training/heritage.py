@@ -1,0 +1,27 @@
+"""The settings that pass from stage to stage: a student must be shown what its trajectories showed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from drpixel.config import Settings, load_settings
+from drpixel.storage import filesystem, storage_errors, write_whole
+
+_NOTE = "rollouts.yaml"
+_PROTOCOL = ("pages_per_search", "skip_pages_in_view", "require_citation", "count_pages_from")
+
+
+def protocol_of(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings.agent, name) for name in _PROTOCOL}
+
+
+def note_settings(folder: str, settings: Settings) -> None:
+    noted = {"profile": settings.profile, "reader": {"model": settings.reader.model}, "agent": protocol_of(settings)}
+    write_whole(f"{folder}/{_NOTE}", [yaml.safe_dump(noted).encode()])
+
+
+def inherited_settings(folder: str, config: Sequence[str], overrides: Sequence[str]) -> Settings:
+    with storage_errors(f"read {folder}"):
+        noted = filesystem(folder).exists(path := f"{folder}/{_NOTE}")
+        return load_settings(config, overrides, remembered=noted and yaml.safe_load(filesystem(path).cat_file(path)))
