@@ -67,9 +67,11 @@ def measured(work: Callable[..., Callable[[], Any]], file: ExampleFile, settings
     """The seconds of what `work` returns, the tokens that reach the language model, and the process's peak memory."""
     import torch
 
+    from drpixel.models.chat.network import Network
     from drpixel.training.student import Student
 
-    student, tokens = Student(settings, file.folder, saves=work is shared_credits), []
+    plain, tokens = work in (separate_credits, plain_step), []
+    student = Network(settings.reader) if plain else Student(settings, file.folder, saves=work is shared_credits)
     student.model.get_decoder().norm.register_forward_hook(
         lambda _, inputs, __: tokens.append(inputs[0][..., 0].numel())
     )
@@ -166,7 +168,7 @@ def plain_step(student: Any, file: ExampleFile, settings: Settings) -> Callable[
 def _tokens(student: Any, file: ExampleFile, example: Any) -> Any:
     from drpixel.training.sequences import load_pictures, weighted
 
-    return weighted(student.template, example, load_pictures(example, file, 602_112), student.max_tokens)
+    return weighted(student.template, example, load_pictures(example, file, 602_112), student.context_tokens)
 
 
 @app.command()

@@ -10,7 +10,6 @@ import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from drpixel.api import Location
@@ -103,7 +102,7 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
     try:
         trainer.fit()
     except ray.train.TrainingFailedError as error:
-        cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
+        cause = next(iter(getattr(error, "worker_failures", {}).values()), getattr(error, "controller_failure", error))
         raise DrpixelError(f"Training failed ({first_line(cause)}); run this again to resume.") from None
     finally:
         meeting.cleanup()
@@ -136,8 +135,8 @@ def _private_config(folder: str) -> Any:
     class Backend(TorchConfig().backend_cls):  # type: ignore[misc]
         def on_start(self, worker_group: Any, backend_config: Any) -> None:
             place, ranks = f"file://{folder}/{secrets.token_hex(8)}", range(len(worker_group))  # new for each restart
-            join = partial(_join, backend_config.backend, place, len(ranks), backend_config.timeout_s)
-            ray.get([worker_group.execute_single_async(rank, join, rank) for rank in ranks])
+            group = backend_config.backend, place, len(ranks), backend_config.timeout_s
+            ray.get([worker_group.execute_single_async(rank, _join, *group, rank) for rank in ranks])
 
     class Config(TorchConfig):
         backend_cls = Backend

@@ -2,10 +2,12 @@
 
 import torch
 from peft import LoraConfig, get_peft_model
+from peft.tuners.lora import LoraLayer
 from torch.utils.checkpoint import checkpoint
 
 from drpixel.config.training import TrainSettings
 from drpixel.models.chat.network import Network
+from drpixel.training.kernels import Dropout
 from drpixel.training.sequences import Weighted
 
 _LOGITS = 1 << 26  # values at a time: a long trajectory's logits would outweigh the model
@@ -25,8 +27,10 @@ class Learner(torch.nn.Module):
         )
         self.peft = get_peft_model(model, lora)
         self.adapter = {name: value for name, value in model.named_parameters() if value.requires_grad}
-        for module in self.decoder.modules():
-            if hasattr(module, "cast_input_dtype_enabled"):
+        for module in list(self.decoder.modules()):
+            if isinstance(module, LoraLayer):
+                if network.device == "cpu" and settings.dropout:
+                    module.lora_dropout["default"] = Dropout(settings.dropout)
                 module.cast_input_dtype_enabled = False  # autocast narrows the adapter, in place of widening the input
         if settings.recompute:
             self.decoder.gradient_checkpointing_enable({"use_reentrant": False})

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import safetensors.torch
 import torch
+import transformers
 
 from drpixel.config import Settings
 from drpixel.models.chat.network import Network
 from drpixel.models.loading import model_stamp
 from drpixel.storage import filesystem, storage_errors, write_whole
+from drpixel.training.kernels import blocked_attention
 
 _IMAGES_KEPT = 128  # in memory: more than one trajectory has
 _COSTLY_ENCODER = 0.1  # of the model's parameters
@@ -30,6 +32,10 @@ class Student(Network):
         super().__init__(base, dtype, device=device, in_parts=in_parts, images_kept=_IMAGES_KEPT)
         self.max_tokens = min(settings.student.max_tokens, self.model.config.get_text_config().max_position_embeddings)
         self.model.requires_grad_(False)
+        windowed = getattr(self.model.config.get_text_config(), "sliding_window", None)
+        if (self.device, self.model.dtype) == ("cpu", torch.bfloat16) and not windowed:
+            transformers.AttentionInterface.register("blocked", blocked_attention)
+            self.model.set_attn_implementation({"text_config": "blocked"})
         name = hashlib.sha256(repr((model_stamp(settings.reader.model), self.model.dtype)).encode()).hexdigest()
         self._folder = f"{folder}/features/{name[:12]}"
         encoder = self.model.get_encoder("image").num_parameters()

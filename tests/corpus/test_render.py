@@ -37,7 +37,7 @@ def test_awkward_files_get_their_verdicts(test_data, tmp_path, ray_cluster, capl
     }
     sizes = [decode(image).size for *_, image in library.stored()]
     assert all(width * height <= SETTINGS.max_pixels and min(width, height) >= 64 for width, height in sizes)
-    assert [record.args[0] for record in caplog.records if "XFA" in record.msg] == [f"{library.folder}/xfa-stub.pdf"]
+    assert [line.split()[0] for line in caplog.messages if "XFA" in line] == [f"{library.folder}/xfa-stub.pdf"]
 
 
 @pytest.mark.parametrize("name", ["scan-ccitt", "rotated-skewed-scan", "text-as-curves", "poster-userunit"])

@@ -102,7 +102,7 @@ def test_the_detail_decides_between_the_pages_of_the_document_that_a_question_na
         "We use a learning rate of 3.",
     ]
     write_pdf(library.folder / "named.pdf", pages, title="Quokka ranking")
-    write_pdf(library.folder / "other.pdf", ["The learning rate is 5.", "Learning to rate."], title="Wombat parsing")
+    write_pdf(library.folder / "other.pdf", ["The learning rate is 5.", "We use no Quokka."], title="Wombat parsing")
     library.ingest()
     question = "What learning rate does Quokka ranking use?"
     assert library.found(question, 1, overrides="search.reread=false") == [("named", 1)]

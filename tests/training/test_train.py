@@ -90,7 +90,7 @@ def test_two_workers_with_one_killed_give_the_same_adapter_through_s3(alone, dat
 
     def kill_once(step, total):
         steps.append(step)
-        if steps == [1, 2, 3]:
+        if steps == [1, 2, 3, 4, 5]:  # by now Ray has taken in the checkpoint of step 2 for certain
             sockets = (socket for worker in workers() for socket in worker.net_connections())
             listening.update(ipaddress.ip_address(one.laddr.ip) for one in sockets if one.status == "LISTEN")
             workers()[-1].kill()
