@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import lance
 
@@ -27,6 +28,7 @@ from drpixel.storage import is_remote
 
 MAX_K = 1000
 MAX_QUERY_CHARACTERS = 10_000
+_PAGES_KEPT = 128
 _SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
 _LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that nothing else finds
 
@@ -37,8 +39,7 @@ class Searcher:
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self._corpus, self._settings = corpus, settings
         self._session = lance.Session(index_cache_size_bytes=2 << 30)  # keeps indexes warm from version to version
-        self._snapshot = Snapshot(corpus, self._session)
-        self._opened = self._checked = time.monotonic()
+        self._open()
         self._encoders: dict[str, Encoder] = {}
         self._refreshing, self._loading = threading.Lock(), threading.Lock()
         self._magnifier = Magnifier(settings.ingest.page_seconds)
@@ -47,12 +48,17 @@ class Searcher:
         elif self._snapshot.space:  # embedder=null on a corpus that has one
             self._settings = replace(settings, search=replace(settings.search, keywords=1, text=0, image=0))
 
+    def _open(self) -> None:
+        self._snapshot = Snapshot(self._corpus, self._session)
+        self._page = lru_cache(_PAGES_KEPT)(self._snapshot.page)  # an episode reads each page several times
+        self._opened = self._checked = time.monotonic()
+
     def snapshot(self) -> Snapshot:
         with self._refreshing:
             now = time.monotonic()
             if now > self._checked + (0.5 if is_remote(self._corpus.uri) else 0):
                 if now > self._opened + _SNAPSHOT_SECONDS or not self._snapshot.is_current():
-                    self._snapshot, self._opened = Snapshot(self._corpus, self._session), now
+                    self._open()
                 self._checked = now
             return self._snapshot
 
@@ -68,7 +74,8 @@ class Searcher:
         return _hits(snapshot, scope, ranked, k)
 
     def page(self, doc: str, page: int) -> Page:
-        return self.snapshot().page(doc, page)
+        self.snapshot()
+        return self._page(doc, page)
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
         return self._magnifier.region(self.snapshot(), doc, page, box, max_pixels)

@@ -119,9 +119,20 @@ def _started() -> Iterator[None]:
 def _connect(**options: Any) -> Any:
     import ray
 
-    with warnings.catch_warnings():
+    # Ray's core would print an error about a harmless thing for each pool of actors. Told not to, it prints that.
+    with warnings.catch_warnings(), _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _muted_stderr():
         warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to run another program
         return ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+
+
+@contextmanager
+def _muted_stderr() -> Iterator[None]:
+    with open(os.dup(2), "wb") as real, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), 2)
 
 
 def _reread_environment() -> None:

@@ -1,6 +1,5 @@
 """Any OpenAI-compatible endpoint, through the official SDK, whose retries honour Retry-After."""
 
-import base64
 import os
 import re
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import openai
+import pybase64
 
 from drpixel.config.agent import ChatSettings
 from drpixel.errors import UsageError, first_line
@@ -70,8 +70,8 @@ class EndpointChat:
             try:
                 completion = self._client.chat.completions.create(
                     model=self.settings.model,
-                    messages=messages,
-                    extra_body=self.settings.extra_body or None,
+                    messages=[],  # in the extra body they are sent as they are, where here the SDK would walk them
+                    extra_body=self.settings.extra_body | {"messages": messages},
                     **options,
                 )
                 self._stop_works |= "stop" in options
@@ -132,7 +132,7 @@ def _encode_part(part: Part) -> dict[str, Any]:
         return {"type": "text", "text": part}
     return {
         "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{base64.b64encode(part).decode()}"},
+        "image_url": {"url": f"data:image/png;base64,{pybase64.b64encode_as_string(part)}"},
     }
 
 
