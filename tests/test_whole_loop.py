@@ -23,7 +23,7 @@ def test_a_corpus_goes_through_questions_rollouts_credit_training_and_evaluation
         json.dumps(
             {
                 "reader": {"model": str(tiny_models["Qwen3.5"]), "max_tokens": 300},
-                "agent": {"pages_per_search": 1, "style": "auto", "max_searches": 2},
+                "agent": {"pages_per_search": 1, "style": "grammar", "max_searches": 2},
                 "rollouts": {"samples": 1},
                 "student": {"max_pixels": 20_000},
                 "train": {"batch": 2},
@@ -56,7 +56,7 @@ def test_a_corpus_goes_through_questions_rollouts_credit_training_and_evaluation
     assert drpixel_json("weights", run, "--out", run)["masked"] == report["weights"]
     assert drpixel_json("train", run, "--out", run / "full", *small) == report["train"]
 
-    tuned = (*small, "--config", report["train"]["settings"], "--set=agent.style=grammar", *corpus)
+    tuned = (*small, "--config", report["train"]["settings"], *corpus)
     scored = drpixel_json("eval", questions / "eval.jsonl", "--limit", 1, "--out", tmp_path / "eval", *tuned)
     assert scored["graded"] == 1 and scored["run"]["model"].endswith("full/adapter")
     with serve(*tuned) as server:

@@ -119,6 +119,7 @@ def _started() -> Iterator[None]:
 def _connect(**options: Any) -> Any:
     import ray
 
+    ray._private.worker.print_to_stdstream = lambda *_, **__: None  # news of a dead worker would go to stdout
     # Ray's core would print an error about a harmless thing for each pool of actors. Told not to, it prints that.
     with warnings.catch_warnings(), _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _muted_stderr():
         warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to run another program

@@ -25,7 +25,7 @@ def distil(
 ) -> dict[str, Any]:
     """Each stage's report. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
-    model_folder(settings.reader.model, ("config.json",))  # a wrong name should show before the teacher is paid
+    model_folder(settings.reader.model)  # a wrong name should show before the teacher is paid
     with cluster():
         rollouts = write_rollouts(syllabus, folder, corpus, settings, bars)
         if len(rollouts.failed) > _TOLERATED * rollouts.rollouts:

@@ -45,10 +45,8 @@ class Rollout:
 
 def teacher_agent(settings: Settings) -> AgentSettings:
     """A teacher writes its own turns, with the search tool alone."""
-    style = style_for(settings.teacher, settings.agent)
-    if style == "guided":
-        style = "free" if settings.teacher.base_url else "grammar"
-    return replace(settings.agent, navigate=False, style=style)
+    free = settings.teacher.base_url or style_for(settings.teacher, settings.agent) == "free"
+    return replace(settings.agent, navigate=False, style="free" if free else "grammar")
 
 
 class _Remembered:
