@@ -38,3 +38,6 @@ bench: setup
 	$(BIN)/python benchmarks/context.py
 	test -d $(WORK)/serve || $(BIN)/python benchmarks/serve.py build $(WORK)/serve $(PAPERS)
 	$(BIN)/python benchmarks/serve.py run $(WORK)/serve
+	$(BIN)/python benchmarks/training.py credit
+	$(BIN)/python benchmarks/training.py step
+	$(BIN)/python benchmarks/training.py rollouts

@@ -28,7 +28,8 @@ from drpixel.storage import is_remote
 
 MAX_K = 1000
 MAX_QUERY_CHARACTERS = 10_000
-_PAGES_KEPT = 128
+_PAGES_KEPT = 32
+_SOON_READ_AGAIN = 64 << 20  # bytes
 _SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
 _LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that nothing else finds
 
@@ -38,7 +39,7 @@ class Searcher:
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self._corpus, self._settings = corpus, settings
-        self._session = lance.Session(index_cache_size_bytes=2 << 30)  # keeps indexes warm from version to version
+        self._session = lance.Session()
         self._open()
         self._encoders: dict[str, Encoder] = {}
         self._refreshing, self._loading = threading.Lock(), threading.Lock()
@@ -49,6 +50,9 @@ class Searcher:
             self._settings = replace(settings, search=replace(settings.search, keywords=1, text=0, image=0))
 
     def _open(self) -> None:
+        # A session keeps indexes warm from version to version, those that have been replaced too.
+        if self._session.size_bytes() < _SOON_READ_AGAIN:
+            self._session = lance.Session(index_cache_size_bytes=2 << 30)
         self._snapshot = Snapshot(self._corpus, self._session)
         self._page = lru_cache(_PAGES_KEPT)(self._snapshot.page)  # an episode reads each page several times
         self._opened = self._checked = time.monotonic()
