@@ -1,5 +1,6 @@
 """From credits to the weight of each step. Pure functions."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -68,9 +69,9 @@ def weigh(
 
 def _rescaled(weighed: list[Weights], trajectories: Sequence[Sequence[Credit]], how: str) -> list[Weights]:
     totals: list[float] = [sum(step.search + step.reasoning for step in one.steps) for one in weighed]
-    if how == "mean" and sum(totals):
+    if how == "mean" and (whole := math.fsum(totals)):
         spans = sum(1 + (step.reasoning is not None) for steps in trajectories for step in steps)
-        return [Weights(_times(one.steps, spans / sum(totals)), one.answer) for one in weighed]
+        return [Weights(_times(one.steps, spans / whole), one.answer) for one in weighed]
     if how == "trajectory":
         totals = [total + one.answer for total, one in zip(totals, weighed, strict=True)]
         mean = fmean(totals)
