@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from drpixel.corpus.page import Box, Region, RegionKind
 from drpixel.corpus.regions import caption_of
@@ -32,17 +33,21 @@ class Lead:
 
 def summary_of(layout: Layout) -> str:
     """The abstract. A report or slides may have none, and then their opening words serve."""
-    opening = [region for page in sorted(layout)[:3] for region in layout[page] if _is_prose(region)]
-    for place, region in enumerate(opening):
-        if heading := _ABSTRACT.match(region.text):
-            texts = [region.text[heading.end() :]]
-            for following in opening[place + 1 :]:
-                if following.label not in _BODY:
-                    break
-                texts.append(following.text)
-            if text := " ".join(texts).strip():
-                return text[:_SUMMARY]
-    return " ".join(region.text for region in opening)[:_SUMMARY]
+    opening = [list(filter(_is_prose, layout[page])) for page in sorted(layout)[:3]]
+    for regions in opening:
+        for region in regions:
+            if heading := _ABSTRACT.match(region.text):
+                body = takewhile(lambda other: other.label in _BODY, _beneath(region, regions))
+                if text := " ".join([region.text[heading.end() :], *(other.text for other in body)]).strip():
+                    return text[:_SUMMARY]
+    return " ".join(region.text for regions in opening for region in regions)[:_SUMMARY]
+
+
+def _beneath(region: Region, page: Sequence[Region]) -> list[Region]:
+    """By position: under a centred heading, reading order may go on in the other column."""
+    left, top, right, _ = region.box
+    column = (other for other in page if other.box[1] > top and other.box[0] < right and left < other.box[2])
+    return sorted(column, key=lambda other: other.box[1])
 
 
 def prose_of(layout: Layout) -> list[tuple[int, str]]:

@@ -118,7 +118,7 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     for handler in logging.getLogger("ray.data").handlers:
-        if not isinstance(handler, logging.FileHandler) and "File" not in type(handler).__name__:
+        if type(handler).__name__ == "PlainRayHandler":  # its console; its log file stays
             handler.setLevel(logging.CRITICAL)
     # Ray Data runs one task at a time until its autoscaler grants a budget, which takes seconds.
     # One stage on a cluster that cannot grow needs no budget.

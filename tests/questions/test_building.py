@@ -92,10 +92,10 @@ def test_slides_without_an_abstract_have_a_summary_and_leads():
 def test_the_abstract_the_references_and_logos_are_no_leads():
     abstract, body = "We study quays. " * 20, "The quay is long. " * 20
     page = [
-        Region("text", BOX, "Abstract", "section-header"),
-        Region("text", BOX, abstract.strip()),
-        Region("text", BOX, "1 Results", "section-header"),
-        Region("text", BOX, body),
+        Region("text", (0.2, 0.2, 0.3, 0.22), "Abstract", "section-header"),
+        Region("text", (0.55, 0.2, 0.9, 0.5), body),
+        Region("text", (0.1, 0.23, 0.45, 0.5), abstract.strip()),
+        Region("text", (0.1, 0.52, 0.3, 0.54), "1 Results", "section-header"),
         Region("figure", (0.1, 0.1, 0.2, 0.15), "", "picture"),
     ]
     back = [Region("text", BOX, "References", "section-header"), Region("text", BOX, "A book. " * 40, "list-item")]
