@@ -32,7 +32,7 @@ def test_every_command_parses_and_every_setting_exists(page):
         given = typer.main.get_command(app).commands[name].make_context(name, arguments).params
         load_settings(overrides=given.get("overrides") or ())
     groups = {field.name: getattr(Settings(), field.name) for field in dataclasses.fields(Settings)}
-    for group, name in re.findall(rf"`({'|'.join(groups)})\.(?!jsonl|lance|yaml)(\w+)[`=]", page.read_text()):
+    for group, name in re.findall(rf"`({'|'.join(groups)})\.(?!jsonl|lance|yaml|py)(\w+)[`=]", page.read_text()):
         assert hasattr(groups[group], name), f"{group}.{name}"
 
 

@@ -26,6 +26,7 @@ def photograph(text, tmp_path):
 
 
 def test_awkward_files_get_their_verdicts(test_data, tmp_path, ray_cluster, caplog):
+    caplog.set_level("WARNING")
     library = Library(test_data / "awkward", tmp_path / "corpus")
     report = library.ingest("render.ocr=false")
     verdicts = [json.loads(line) for line in (library.folder / "expected.jsonl").read_text().splitlines()]
