@@ -14,7 +14,7 @@ def writer(fate=lambda code: "good"):
             code = hashlib.sha256(text.encode() + b"".join(images)).hexdigest()[:24]
             facts = [{"fact": f"code {code}", "stated_nearby": False}] * (fate(code) != "no facts")
             return {"malformed": "Sorry.", "outage": Refusal(500)}.get(fate(code), json.dumps({"facts": facts}))
-        code = re.search(r"code (\w+)", text)[1]
+        code = re.search(r"code ([0-9a-f]{24})", text)[1]
         gold = "twin" if fate(code) == "twin" else f"x{code}"
         if "would most want to know" in text:
             return f"```json\n{json.dumps({'wonder': '?', 'question': f'code {code}', 'answer': gold})}\n```"
