@@ -27,12 +27,16 @@ lint: setup
 test: setup
 	$(BIN)/pytest
 
-# About an hour on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
+# About 80 minutes on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
 bench: setup
 	@test -d "$(PAPERS)" || { echo "Name a folder of PDFs: make bench PAPERS=..."; exit 2; }
 	$(BIN)/pip install --disable-pip-version-check -q -e '.[bench]'
+	rm -rf $(WORK)/large
 	$(BIN)/python benchmarks/ingest.py pages $(PAPERS)
-	$(BIN)/python benchmarks/ingest.py encoder $(PAPERS)
+	$(BIN)/python benchmarks/ingest.py encoder $(PAPERS) --keep $(WORK)/large
+	$(BIN)/python -m drpixel.examples $(WORK)/small
+	$(BIN)/drpixel ingest $(WORK)/small --corpus $(WORK)/small.corpus
+	$(BIN)/python benchmarks/interfaces.py $(WORK)/small.corpus $(WORK)/large/pdfs.corpus
 	$(BIN)/python benchmarks/search.py $(WORK) --pages 1062153 --against torch
 	$(BIN)/python benchmarks/search.py $(WORK) --pages 200000 --against faiss
 	$(BIN)/python benchmarks/context.py

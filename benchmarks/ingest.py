@@ -97,7 +97,7 @@ def encoder(papers: Path, work: Path, count: int, model: str | None) -> None:
     """Ingest's time, less rendering's CPU time spread over the cores, against the encoder's on all the cores."""
     overrides = [f"embedder.model={model}"] if model else []
     settings = load_settings([], overrides)
-    total = copies(papers, work / "pdfs", count or 2500)
+    total = copies(papers, work / "pdfs", count or 5000)
     ours = seconds_to_ingest(work / "pdfs", *(f"--set={override}" for override in overrides))
 
     alone = load_encoder(settings.embedder, cores())
@@ -171,11 +171,12 @@ def main() -> None:
     parser.add_argument("papers", type=Path, nargs="?", help="a folder of real PDFs")
     parser.add_argument("--count", type=int, default=0, help="pages, or documents")
     parser.add_argument("--model", help="an encoder other than the cpu profile's")
+    parser.add_argument("--keep", type=Path, help="a new folder in which the PDFs and their corpus stay")
     given = parser.parse_args()
     if given.what != "unchanged" and not (given.papers and any(given.papers.glob("*.pdf"))):
         parser.error("name a folder that holds PDFs")
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
+        (work := given.keep or Path(folder)).mkdir(parents=True, exist_ok=True)
         {
             "pages": lambda: pages(given.papers, work, given.count),
             "encoder": lambda: encoder(given.papers, work, given.count, given.model),

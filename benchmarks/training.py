@@ -71,7 +71,7 @@ def measured(work: Callable[..., Callable[[], Any]], file: ExampleFile, settings
     from drpixel.training.student import Student
 
     plain, tokens = work in (separate_credits, plain_step), []
-    student = Network(settings.reader) if plain else Student(settings, file.folder, saves=work is shared_credits)
+    student = Network(settings.reader) if plain else Student(settings, file.folder, scores=work is shared_credits)
     student.model.get_decoder().norm.register_forward_hook(
         lambda _, inputs, __: tokens.append(inputs[0][..., 0].numel())
     )
@@ -146,7 +146,7 @@ def plain_step(student: Any, file: ExampleFile, settings: Settings) -> Callable[
         r=options.rank, lora_alpha=options.alpha, lora_dropout=options.dropout, target_modules=targets
     )
     model = peft.get_peft_model(student.model, lora).train()
-    model.get_decoder().gradient_checkpointing_enable({"use_reentrant": False})
+    model.get_decoder().activation_checkpointing_enable({"use_reentrant": False})
     optimizer = torch.optim.AdamW([value for value in model.parameters() if value.requires_grad], fused=True)
 
     def step() -> float:
@@ -196,7 +196,7 @@ def step(model: str = MODEL, count: int = 2) -> None:
 
 
 @app.command()
-def rollouts(count: int = 2000, concurrency: int = 256) -> None:
+def rollouts(count: int = 2000, concurrency: int = 192) -> None:
     """Whole processes. An episode has two searches and an answer, with the default three pages a search."""
     import psutil
     from sweep_soak import family, megabytes

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from drpixel.config import Settings, load_settings
+from drpixel.config import Settings, load_settings, with_model
 from drpixel.corpus.records import IngestReport
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
@@ -43,6 +43,17 @@ def open_to_build(
         if has_gpu():
             settings = load_settings(_listed(config), _listed(overrides), profile="gpu")
     return store, settings
+
+
+def open_retriever(corpus: Corpus, settings: Settings) -> Retriever:
+    """The remote index, if the settings name one, else the corpus's own."""
+    if settings.remote.url:
+        from drpixel.retrieval.remote import RemoteRetriever
+
+        return RemoteRetriever(settings.remote)
+    from drpixel.retrieval.search import Searcher
+
+    return Searcher(corpus, settings)
 
 
 def ingest(
@@ -92,6 +103,8 @@ def ask(
     doc: str | Sequence[str] | None = None,
     within: Filter = EVERYTHING,
     html: Location | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
     corpus: Location | None = None,
     config: Layers = None,
     overrides: Overrides = None,
@@ -109,6 +122,7 @@ def ask(
 
     # Whatever is wrong with the request should show before minutes are spent on it.
     checked_question(question)
+    overrides = with_model(_listed(overrides), model, base_url)
     if (picture := read_image(image)) is not None:
         decode(picture)
     report = None if html is None else report_path(html)
@@ -117,13 +131,7 @@ def ask(
         (on_ingest or _log_failures)(added)
     store, settings = open_corpus(corpus, config, overrides)
     within = replace(within, docs=(*within.docs, *_listed(doc)))
-    searcher: Retriever
-    if settings.remote.url:
-        from drpixel.retrieval.remote import RemoteRetriever
-
-        searcher = RemoteRetriever(settings.remote)
-    else:
-        searcher = Searcher(store, settings)
+    if isinstance(searcher := open_retriever(store, settings), Searcher):
         for name in within.docs:
             searcher.snapshot().document(name)
         if not searcher.snapshot().pages.count_rows():

@@ -13,7 +13,12 @@ class NotFound(DrpixelError):
     """The corpus has no such document or page."""
 
 
-def first_line(error: BaseException) -> str:
+def require_format(name: str, found: int, known: int) -> None:
+    if found > known:
+        raise DrpixelError(f"{name} has format version {found}, and this drpixel reads up to {known}; upgrade drpixel.")
+
+
+def first_line(error: BaseException | str) -> str:
     """A library's error as a clause that fits into one of our sentences."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".") if lines else type(error).__name__

@@ -29,7 +29,7 @@ def filesystem(uri: str) -> Any:
     protocol = uri.partition("://")[0] if is_remote(uri) else "file"
     options: dict[str, Any] = {"auto_mkdir": True} if protocol == "file" else {"use_listings_cache": False}
     if protocol == "s3":
-        options["endpoint_url"] = _s3_endpoint()
+        options |= {"endpoint_url": _s3_endpoint(), "client_kwargs": {"region_name": _s3_region()}}
     try:
         return fsspec.filesystem(protocol, **options)
     except (ImportError, ValueError) as error:
@@ -54,6 +54,15 @@ def write_whole(uri: str, chunks: Iterable[bytes]) -> None:
                 os.unlink(scratch)
 
 
+def remove_folder(uri: str) -> None:
+    """File by file in an object store, whose `rm` would take a bracket in the name for a pattern."""
+    store = filesystem(uri)
+    if not is_remote(uri):
+        store.rm(uri, recursive=True)
+    for path in store.find(uri):
+        store.rm_file(path)
+
+
 def local_copy(location: str | os.PathLike[str]) -> Path:
     """A path as it is. A small file or folder in an object store is fetched, and kept until the process ends."""
     if not is_remote(uri := os.fspath(location).rstrip("/")):
@@ -72,14 +81,18 @@ def _downloads() -> "tempfile.TemporaryDirectory[str]":
 def lance_options(uri: str) -> dict[str, str] | None:
     if not uri.startswith("s3://") or not (endpoint := _s3_endpoint()):
         return None
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
-    return {"aws_endpoint": endpoint, "aws_region": region, "allow_http": "true"}
+    return {"aws_endpoint": endpoint, "aws_region": _s3_region() or "us-east-1", "allow_http": "true"}
+
+
+def _s3_region() -> str | None:
+    """On their own, the two S3 clients each read only one of these."""
+    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 
 def _s3_endpoint() -> str | None:
     # Both S3 clients would ask the cloud metadata address for credentials. That is the user's to allow.
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    return next(filter(None, map(os.environ.get, ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"))), None)
 
 
 @contextmanager

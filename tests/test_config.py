@@ -42,3 +42,10 @@ def test_a_file_from_a_windows_editor_reads_like_any_other(tmp_path, encoding):
 def test_a_wrong_setting_is_named(config, override, message):
     with pytest.raises(UsageError, match=message):
         load_settings([config], [override])
+
+
+@pytest.mark.parametrize("value", ["2024-06-01", "'${'"])
+def test_a_value_that_no_setting_can_hold_is_named(tmp_path, value):
+    (tmp_path / "mine.yaml").write_text(f"reader: {{extra_body: {{version: {value}}}}}")
+    with pytest.raises(UsageError, match=r"reader\.extra_body\.version"):
+        load_settings([tmp_path / "mine.yaml"])

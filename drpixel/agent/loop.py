@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from drpixel.agent.dialogue import Dialogue
-from drpixel.agent.guide import Guide
+from drpixel.agent.guide.turns import Guide
 from drpixel.agent.opening import opening
 from drpixel.agent.pictures import picture
 from drpixel.agent.rules import Rules, conclude

@@ -33,7 +33,7 @@ def opening(
         system="" if style == "guided" else system_prompt(tools, settings, bool(given)),
         image=None if image is None else question_picture(image, display),
         given=tuple(replace(view, id=f"G0_{rank}") for rank, view in enumerate(given)),
-        model=model.model + (f" + {model.adapter}" if model.adapter else ""),
+        model=model.label,
         style=style,
         display=display,
         seed=seed,

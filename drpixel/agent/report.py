@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -24,21 +25,22 @@ def report_path(name: str | os.PathLike[str]) -> Path:
         raise UsageError(f"The report cannot be saved as {path}; name a file such as report.html.")
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        (path.open("a") if path.exists() else tempfile.TemporaryFile(dir=path.parent)).close()  # noqa: SIM115
     return path
 
 
 def save_report(episode: Trajectory, retriever: Retriever, path: Path) -> None:
     html = html_report(episode, retriever)
-    with _writing(path):
+    with _writing(path, f" The answer was: {outcome(episode)}"):
         path.write_text(html, "utf-8", errors="replace")
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(path: Path, rescued: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DrpixelError(f"The report cannot be written to {path}: {error.strerror}.") from None
+        raise DrpixelError(f"The report cannot be written to {path}: {error.strerror}.{rescued}") from None
 
 
 def html_report(episode: Trajectory, retriever: Retriever) -> str:

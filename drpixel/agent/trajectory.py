@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from drpixel.corpus.page import Box, Page
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, require_format
 from drpixel.models.chat import Usage
 from drpixel.retrieval.hits import Hit
 
@@ -120,6 +120,11 @@ class Trajectory:
         return self.status in ("model_error", "search_error")
 
     @property
+    def obstacle(self) -> str:
+        """What kept the model from a fair try, if anything: an outage, or a context too small for any page."""
+        return self.error if self.failed or (self.status == "context_full" and not self.shown) else ""
+
+    @property
     def usage(self) -> Usage:
         return sum((step.usage for step in self.steps), Usage())
 
@@ -148,8 +153,7 @@ class Trajectory:
     @staticmethod
     def from_json(text: str | bytes) -> "Trajectory":
         try:
-            if (version := _VERSION.validate_json(text).format) > FORMAT:
-                raise DrpixelError(f"This trajectory has format {version}; upgrade drpixel to read it.")
+            require_format("This trajectory", _VERSION.validate_json(text).format, FORMAT)
             return _JSON.validate_json(text)
         except ValidationError as error:
             fault = error.errors()[0]

@@ -8,7 +8,7 @@ import typer
 
 from drpixel.cli import ask, collect, corpus, evaluate, questions, serve, train
 from drpixel.cli.common import err, plain
-from drpixel.errors import DrpixelError, UsageError
+from drpixel.errors import DrpixelError, UsageError, first_line
 
 app = typer.Typer(
     help="Page-native deep research: search and read PDFs as page images.",
@@ -28,6 +28,7 @@ class _Notices(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("LANCE_LOG", "error")
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # or a late thread of Ray's could start a cluster with its defaults
     log = logging.getLogger("drpixel")
     log.addHandler(_Notices())
     log.setLevel(logging.INFO)
@@ -37,3 +38,7 @@ def main() -> None:
     except DrpixelError as error:
         err.print(plain(error), style="red")
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:  # such as a full disk under the temporary folder
+        place = f" at {error.filename}" if error.filename else ""
+        err.print(plain(f"The system refused{place}: {error.strerror or first_line(error)}."), style="red")
+        sys.exit(1)

@@ -1,15 +1,16 @@
 """Commands that use the reader."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drpixel.cli.common import (
+    BaseUrlOption,
     ConfigOption,
     CorpusOption,
     JsonOption,
+    ModelOption,
     SetOption,
     err,
     out,
@@ -24,20 +25,6 @@ if TYPE_CHECKING:
     from drpixel.corpus.records import Failure, IngestReport
 
 app = typer.Typer()
-
-ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model that reads pages.")]
-BaseUrlOption = Annotated[
-    str | None,
-    typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Pages are sent to it."),
-]
-
-
-def with_model(overrides: list[str] | None, model: str | None, base_url: str | None, role: str = "reader") -> list[str]:
-    """--model and --base-url as the settings that they stand for."""
-    given = {"model": model, "base_url": base_url}
-    quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
-    served = [f"{role}.adapter=null"] if base_url else []  # an endpoint knows an adapter as one of its models
-    return [*served, *(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
 
 
 @app.command()
@@ -73,7 +60,9 @@ def ask(
             html=html,
             corpus=corpus,
             config=config,
-            overrides=with_model(overrides, model, base_url),
+            overrides=overrides,
+            model=model,
+            base_url=base_url,
             on_progress=progress,
             on_ingest=ingested,
             on_step=_print_step,
@@ -122,6 +111,7 @@ def doctor(
     """Check the corpus, the reader, and that the reader really sees images."""
     from drpixel import api
     from drpixel.agent.doctor import examine
+    from drpixel.config import with_model
 
     checks = []
     for check in examine(*api.open_corpus(corpus, config, with_model(overrides, model, base_url))):

@@ -20,6 +20,11 @@ ConfigOption = Annotated[
     typer.Option("--config", metavar="NAME|FILE", help="A profile (cpu, gpu, paper) or a YAML file."),
 ]
 SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting.")]
+ModelOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The model that reads pages.")]
+BaseUrlOption = Annotated[
+    str | None,
+    typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Pages are sent to it."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="Where results go. The same one resumes.")]
 LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="Only the first N questions.")]

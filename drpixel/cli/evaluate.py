@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, ModelOption, with_model
 from drpixel.cli.common import (
     RETRIED,
+    BaseUrlOption,
     ConfigOption,
     CorpusOption,
     JsonOption,
     LimitOption,
+    ModelOption,
     OutOption,
     SetOption,
     err,
@@ -55,6 +56,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Answer a benchmark's questions and grade the answers."""
+    from drpixel.config import with_model
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
@@ -82,6 +84,7 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Run a grid of evaluations as one job, and write its report."""
+    from drpixel.config import with_model
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, with_model
 from drpixel.cli.common import (
     RETRIED,
+    BaseUrlOption,
     ConfigOption,
     CorpusOption,
     JsonOption,
@@ -40,6 +40,7 @@ def questions(
 ) -> None:
     """Write questions about a corpus, filter them, and split them for training and evaluation."""
     from drpixel.api import open_corpus
+    from drpixel.config import with_model
     from drpixel.questions.building import build_questions
 
     overrides = with_model(overrides, model, base_url) + ([] if count is None else [f"questions.count={count}"])

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, ModelOption, with_model
-from drpixel.cli.common import ConfigOption, CorpusOption, SetOption, out, plain
+from drpixel.cli.common import BaseUrlOption, ConfigOption, CorpusOption, ModelOption, SetOption, out, plain
 
 if TYPE_CHECKING:
     from drpixel.config import Settings
@@ -50,6 +49,7 @@ def mcp(
     from drpixel.service.backend import LocalBackend
     from drpixel.service.mcp_tools import mcp_server
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the SDK would first wait for another line of input
     mcp_server(LocalBackend(*_open(corpus, config, overrides, model, base_url))).run("stdio")
 
 
@@ -57,6 +57,7 @@ def _open(
     corpus: str | None, config: list[str] | None, overrides: list[str] | None, model: str | None, base_url: str | None
 ) -> tuple["Corpus", "Settings"]:
     from drpixel import api
+    from drpixel.config import with_model
 
     engine = ["service.engine=endpoint"] if base_url else []  # whatever the profile would run
     return api.open_corpus(corpus, config, [*with_model(overrides, model, base_url), *engine])

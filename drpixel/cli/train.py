@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from drpixel.cli.ask import BaseUrlOption, with_model
 from drpixel.cli.common import (
     RETRIED,
+    BaseUrlOption,
     ConfigOption,
     CorpusOption,
     JsonOption,
@@ -50,6 +50,7 @@ def rollouts(
 ) -> None:
     """Have a teacher answer each question several times, and keep its shortest correct trajectories."""
     from drpixel.api import open_corpus
+    from drpixel.config import with_model
     from drpixel.training.rollouts import Syllabus, write_rollouts
 
     store, settings = open_corpus(corpus, config, with_model(overrides, model, base_url, "teacher"))
@@ -108,7 +109,8 @@ def weights(
     from drpixel.training.weighing import mask_rates, write_weights
 
     settings = load_settings(config or (), [*(overrides or ()), *([f"weights.arm={arm}"] if arm else [])])
-    credits, training = ExampleFile.at(source, "credit.jsonl"), ExampleFile.at(file, "train.jsonl")
+    credits = ExampleFile.at(source, "credit.jsonl", "trajectories.jsonl")
+    training = ExampleFile.at(file, "train.jsonl")
     if html and absolute(html) in (credits.uri, training.uri):
         raise UsageError(f"--html would replace {html}; name another file.")
     weighed = write_weights(credits, training, settings.weights)
@@ -153,6 +155,7 @@ def train(
 
 
 def _student(folder: str, config: list[str] | None, overrides: list[str] | None, model: str | None) -> Any:
+    from drpixel.config import with_model
     from drpixel.training.heritage import inherited_settings
 
     settings = inherited_settings(folder, config or (), with_model(overrides, model, None))

@@ -42,6 +42,10 @@ class ChatSettings:
         if self.base_url and self.adapter:
             raise UsageError("An adapter loads only in process; for an endpoint, give its served name as the model.")
 
+    @property
+    def label(self) -> str:
+        return self.model + (f" + {self.adapter}" if self.adapter else "")
+
 
 @dataclass
 class AgentSettings:

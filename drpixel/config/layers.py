@@ -1,6 +1,7 @@
 """Lays profiles, files and overrides over the typed defaults."""
 
 import difflib
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -50,6 +51,16 @@ def load_settings(
         raise UsageError(f"The setting {error.full_key or 'given'} is wrong: {first_line(error)}.") from None
 
 
+def with_model(
+    overrides: Sequence[str] | None, model: str | None, base_url: str | None, role: str = "reader"
+) -> list[str]:
+    """--model and --base-url as the settings that they stand for."""
+    given = {"model": model, "base_url": base_url}
+    quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
+    served = [f"{role}.adapter=null"] if base_url else []  # an endpoint knows an adapter as one of its models
+    return [*served, *(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
+
+
 def _read(name: str | Path) -> DictConfig:
     if name in PROFILES:
         return OmegaConf.create({"profile": name})
@@ -63,7 +74,10 @@ def _read(name: str | Path) -> DictConfig:
         raise UsageError(f"{name} is not valid YAML: {' '.join(str(error).split())}.") from None
     if not isinstance(content, dict):
         raise UsageError(f"{name} must hold `key: value` settings.")
-    return OmegaConf.create(content)
+    try:
+        return OmegaConf.create(content)
+    except OmegaConfBaseException as error:
+        raise UsageError(f"In {name}, {error.full_key} is not valid ({first_line(error)}); quote it.") from None
 
 
 def _parse(override: str) -> DictConfig:

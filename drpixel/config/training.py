@@ -46,6 +46,10 @@ class WeightSettings:
     def __post_init__(self) -> None:
         require_positive(self, "answer")
 
+    @property
+    def needs_credit(self) -> bool:
+        return self.arm in ("ranked", "full")
+
 
 @dataclass
 class TrainSettings:

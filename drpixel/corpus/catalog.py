@@ -100,6 +100,11 @@ class Catalog:
         return table.replace_schema_metadata(self.state.schema().metadata)
 
 
+def document_at(table: pa.Table, row: int) -> Document:
+    values: Any = (column[row].as_py() for column in table.columns)
+    return Document(*(tuple(value) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]
+
+
 def as_documents(table: pa.Table) -> list[Document]:
     columns = [
         map(tuple, column.to_pylist()) if pa.types.is_list(column.type) else column.to_pylist()

@@ -1,33 +1,29 @@
 """Brings a corpus up to date with its sources."""
 
 import logging
-import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 
 from drpixel.config import Settings
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.embedding import describe, plan
 from drpixel.corpus.naming import with_names
 from drpixel.corpus.records import Document, Failure, IngestReport, Space
-from drpixel.corpus.sources import File, Listing, is_gone, list_source
+from drpixel.corpus.sources import File, Listing, is_gone, list_sources
 from drpixel.corpus.spaces import require_same_vectors
-from drpixel.corpus.stages import Batch, Part, render_task
+from drpixel.corpus.stages import Part, packed, render_task
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.survey import MANY_FILES, Finding, survey
+from drpixel.corpus.survey import Finding, are_many, survey
 from drpixel.corpus.tables import new_serials
 from drpixel.corpus.upkeep import tidy
 from drpixel.corpus.writer import Arrival, Writer
 from drpixel.errors import UsageError
 from drpixel.runtime.cluster import capacity, cluster
-from drpixel.runtime.pipeline import resumable_map
-
-Progress = Callable[[int, int], None]
-"""Called with the pages done and their total."""
+from drpixel.runtime.pipeline import Progress
 
 _SCAN_COST = 8  # a task takes fewer pages that are likely to need OCR
 
@@ -43,11 +39,14 @@ def ingest(
     retry_failed: bool = False,
     on_progress: Progress | None = None,
 ) -> IngestReport:
-    listings = [list_source(source, skip=f"{corpus.uri}/arxiv") for source in sources]
+    listings = list_sources(sources, skip=f"{corpus.uri}/arxiv")
     files = {file.source: file for listing in listings for file in listing.files}
     report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
     report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
-    report.removed = corpus.update(partial(_drop_missing, listings, prune))
+    report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
+    for listing in listings:
+        if prune and listing.unreadable:
+            log.warning("Nothing was pruned from the source that holds %s, which failed.", listing.unreadable[0].source)
     if corpus.catalog().state.untidy:
         tidy(corpus)
     return report
@@ -69,7 +68,7 @@ def ingest_files(
     changed = [file for file in files if _is_due(file, documents.get(file.source), retry_failed)]
     report = IngestReport()
     if changed or not catalog:
-        with cluster() if not catalog or len(changed) >= MANY_FILES else nullcontext():  # to start it only once
+        with cluster() if not catalog or are_many(changed) else nullcontext():  # to start it only once
             state = catalog.state if catalog else _create(corpus, settings)
             findings = survey(with_names(changed, documents), settings)
             writer = Writer(corpus, state.space, report)
@@ -139,52 +138,20 @@ def _render(
     writer: Writer,
     on_progress: Progress | None,
 ) -> None:
-    writer.expect(arrival for arrival, _ in new)
     total = sum(arrival.pages for arrival, _ in new)
     with cluster():
         stages, size = plan(partial(render_task, corpus, settings, space), space, settings)
         size = min(size, max(_SCAN_COST, total // (2 * capacity()[0])))  # a small job still reaches every core
-        resumable_map(
-            _tasks(new, size),
-            stages,
-            commit=writer.commit,
-            wave_seconds=settings.ingest.commit_seconds,
-            on_result=counting(total, on_progress),
-        )
-    writer.require_finished()
+        work = ((arrival, arrival.pages, _SCAN_COST if scanned else 1) for arrival, scanned in new)
+        tasks = ([_part(*run) for run in task] for task in packed(work, size))
+        writer.write([arrival for arrival, _ in new], tasks, stages, settings.ingest.commit_seconds, on_progress)
 
 
-def counting(total: int, on_progress: Progress | None) -> Callable[[Batch], None]:
-    done = 0
-
-    def count(batch: Batch | None) -> None:
-        nonlocal done
-        done += sum(batch.handled.values()) if batch else 0
-        if on_progress:
-            on_progress(done, total)
-
-    count(None)
-    return count
+def _part(arrival: Arrival, first: int, end: int) -> Part:
+    return Part(arrival.files[0].source, arrival.files[0].stamp, arrival.serial, range(first + 1, end + 1))
 
 
-def _tasks(new: Iterable[tuple[Arrival, bool]], size: int) -> Iterator[list[Part]]:
-    """Tasks of like cost: short documents share one, and long ones are spread over several."""
-    task: list[Part] = []
-    room = size
-    for arrival, scanned in new:
-        file, page, cost = arrival.files[0], 1, _SCAN_COST if scanned else 1
-        while page <= arrival.pages:
-            count = min(arrival.pages - page + 1, math.ceil(room / cost))
-            task.append(Part(file.source, file.stamp, arrival.serial, range(page, page + count)))
-            page, room = page + count, room - count * cost
-            if room <= 0:
-                yield task
-                task, room = [], size
-    if task:
-        yield task
-
-
-def _drop_missing(listings: Sequence[Listing], prune: bool, catalog: Catalog) -> int:
+def _drop_missing(listings: Sequence[Listing], prune: bool, is_gone: Callable[[str], bool], catalog: Catalog) -> int:
     """Forgets failures whose file is gone, and with `prune` documents too. Only a whole listing tells of that."""
     listed = {file.source for listing in listings for file in listing.files}
     scopes = [listing.scope for listing in listings if not listing.unreadable]

@@ -5,12 +5,17 @@ from typing import Any
 
 from drpixel.corpus.page import Block
 from drpixel.corpus.text import clean
+from drpixel.errors import first_line
 from drpixel.models.pictures import decode, fit
 
 
 def read_lines(png: bytes) -> tuple[Block, ...]:
     image = fit(decode(png), 4_000_000)
-    result = _engine()(image)
+    engine = _engine()
+    try:
+        result = engine(image)
+    except Exception as error:  # RapidOCR's own types share no base
+        raise OSError(f"OCR failed on a page ({first_line(error)}); render.ocr=false does without it") from error
     if not getattr(result, "txts", None):
         return ()
     blocks = []

@@ -5,6 +5,10 @@ import struct
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
+from PIL.Image import Image
+
+from drpixel.corpus.page import Box
+from drpixel.models.pictures import crop, fit
 
 Pixels = NDArray[np.uint8]
 """Rows x columns x RGB."""
@@ -51,3 +55,7 @@ def _is_grey(pixels: Pixels) -> bool:
 def _chunk(kind: bytes, data: bytes) -> tuple[bytes, ...]:
     checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
     return struct.pack(">I", len(data)), kind, data, struct.pack(">I", checksum)
+
+
+def cut_png(image: Image, box: Box, max_pixels: int) -> bytes:
+    return encode_png(np.asarray(fit(crop(image, box), max_pixels)))

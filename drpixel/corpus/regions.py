@@ -10,23 +10,21 @@ from dataclasses import asdict
 from functools import partial
 from itertools import groupby
 
-import numpy as np
 import pyarrow as pa
 
 from drpixel.config import Settings
 from drpixel.corpus.indexes import create_indexes, extend_indexes
-from drpixel.corpus.ingest import Progress
 from drpixel.corpus.ocr import read_lines
 from drpixel.corpus.page import Block, Box, Region
 from drpixel.corpus.records import Broken, Document
+from drpixel.corpus.sandbox import thread_tools
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.sources import is_gone, stamp
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.survey import thread_tools
-from drpixel.corpus.tables import Table, blocks_of, one_of, serial_of, versioned
+from drpixel.corpus.tables import Table, blocks_of, images_at, keys_lacking, one_of, serial_of, versioned
 from drpixel.corpus.text import is_garbled
 from drpixel.errors import DrpixelError, first_line
-from drpixel.runtime.pipeline import Stage, resumable_map
+from drpixel.runtime.pipeline import Progress, Stage, resumable_map
 
 # The last two spare a reader from parsing `regions` to learn whether a page gives a baseline anything.
 LAYOUT = versioned(
@@ -83,10 +81,7 @@ def analyse_corpus(
 def unanalysed(snapshot: Snapshot, serials: Iterable[int]) -> list[int]:
     """The keys of the pages that have no row yet, in order."""
     with snapshot.corpus.reading():
-        pages = snapshot.pages.to_table(["key", "serial"])
-        present = layout_table(snapshot.corpus).open().to_table(["key"])["key"].to_numpy()
-    wanted = pages["key"].to_numpy()[np.isin(pages["serial"].to_numpy(), list(serials))]
-    return np.setdiff1d(wanted, present).tolist()
+        return keys_lacking(snapshot.pages, serials, layout_table(snapshot.corpus).open()).tolist()
 
 
 def regions_of(corpus: Corpus, serial: int) -> dict[int, list[Region]]:
@@ -173,12 +168,12 @@ def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Set
     from drpixel.corpus.layout import facsimile
 
     with corpus.reading():
-        images = corpus.images.open().to_table(["image"], filter=one_of("key", [key]))["image"].to_pylist()
-    if not images:  # removed meanwhile
+        image = images_at(corpus.images.open(), [key]).get(key)
+    if not image:  # removed meanwhile
         return ()
-    blocks = blocks or (read_lines(images[0]) if settings.render.ocr else ())
+    blocks = blocks or (read_lines(image) if settings.render.ocr else ())
     with tempfile.NamedTemporaryFile() as file:
-        file.write(facsimile(images[0], blocks))
+        file.write(facsimile(image, blocks))
         file.flush()
         regions = _if_complete(file.name, 1, blocks, settings)
     return regions or _overlooked(blocks, ())

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from drpixel.config import Settings
 from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.embedding import describe, plan
-from drpixel.corpus.ingest import Progress, counting
 from drpixel.corpus.records import Space
 from drpixel.corpus.spaces import same_vectors
-from drpixel.corpus.stages import Batch, pictures_for
+from drpixel.corpus.stages import Batch, counting, pictures_for
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import one_of
+from drpixel.corpus.tables import images_at, keys_lacking, one_of
 from drpixel.corpus.upkeep import tidy
 from drpixel.corpus.writer import store_vectors
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, UsageError
 from drpixel.runtime.cluster import cluster
-from drpixel.runtime.pipeline import resumable_map
+from drpixel.runtime.pipeline import Progress, resumable_map
 
 
 def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progress: Progress | None = None) -> int:
@@ -28,11 +27,12 @@ def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progr
     state = corpus.catalog().state
     embedded = 0
     if settings.embedder is None:
+        _require_findable(corpus, state.space, None)
         corpus.update(partial(_switch, None, None, settings.profile))
     elif force or not same_vectors(state.space, settings.embedder):
         with cluster():
             resumable = state.next_space if same_vectors(state.next_space, settings.embedder) else None
-            space = resumable or _begin(corpus, describe(settings.embedder))
+            space = resumable or _begin(corpus, state.space, describe(settings.embedder))
             while True:  # until no ingest has added a document meanwhile
                 serials = set(corpus.catalog().table["serial"].to_pylist())
                 embedded += _fill(corpus, space, serials, settings, on_progress)
@@ -43,7 +43,19 @@ def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progr
     return embedded
 
 
-def _begin(corpus: Corpus, space: Space) -> Space:
+def _require_findable(corpus: Corpus, old: Space | None, new: Space | None) -> None:
+    """Imported pages have no text, so without image vectors nothing would find them."""
+    if old and "image" in old.channels and not (new and "image" in new.channels):
+        with corpus.reading():
+            pages = corpus.pages.open()
+            if 2 * pages.count_rows("text = ''") > pages.count_rows():
+                raise UsageError(
+                    "Most pages of this corpus have no text, so its embedder must be one that takes images."
+                )
+
+
+def _begin(corpus: Corpus, old: Space | None, space: Space) -> Space:
+    _require_findable(corpus, old, space)
     with corpus.writing():
         corpus.create_space(space)
     corpus.update(lambda catalog: setattr(catalog.state, "next_space", space))
@@ -83,11 +95,10 @@ def _fill(corpus: Corpus, space: Space, serials: set[int], settings: Settings, o
 
 def _missing(corpus: Corpus, space: Space, serials: set[int]) -> NDArray[np.int64]:
     """The keys of the pages that lack a vector. A page without text has none in the text channel."""
-    missing = []
-    for channel in space.channels:
-        pages = corpus.pages.open().to_table(["key", "serial"], filter="text != ''" if channel == "text" else None)
-        wanted = pages["key"].to_numpy()[np.isin(pages["serial"].to_numpy(), list(serials))]
-        missing.append(np.setdiff1d(wanted, corpus.vectors(space, channel).open().to_table(["key"])["key"].to_numpy()))
+    missing = [
+        keys_lacking(corpus.pages.open(), serials, corpus.vectors(space, channel).open(), with_text=channel == "text")
+        for channel in space.channels
+    ]
     return np.unique(np.concatenate(missing))
 
 
@@ -96,8 +107,7 @@ def _load(corpus: Corpus, space: Space, keys: NDArray[np.int64]) -> Batch:
         pages = corpus.pages.open().to_table(filter=one_of("key", keys))
         images = []
         if "image" in space.channels:
-            rows = corpus.images.open().to_table(["key", "image"], filter=one_of("key", keys)).to_pylist()
-            by_key = {row["key"]: row["image"] for row in rows}
+            by_key = images_at(corpus.images.open(), keys)
             pages = pages.filter([key in by_key for key in pages["key"].to_pylist()])  # unless removed meanwhile
             images = [by_key[key] for key in pages["key"].to_pylist()]
     return Batch(pages, Counter(pages["serial"].to_pylist()), pictures=pictures_for(space, images))

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -15,19 +15,18 @@ from drpixel.config import Settings, load_settings
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.config.layers import CONFIGS
 from drpixel.corpus.catalog import State
-from drpixel.corpus.ingest import Progress, counting
 from drpixel.corpus.naming import with_names
 from drpixel.corpus.records import Broken, Failure, IngestReport, Space, Trouble
 from drpixel.corpus.released_index import Entry, Matrix, Release, Rows, read_release
 from drpixel.corpus.sources import File, stamp
 from drpixel.corpus.spaces import same_vectors
-from drpixel.corpus.stages import Batch
+from drpixel.corpus.stages import Batch, packed
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import image_rows, new_serials, page_rows, vector_rows
 from drpixel.corpus.upkeep import tidy
 from drpixel.corpus.writer import Arrival, Writer
 from drpixel.errors import DrpixelError, UsageError, first_line
-from drpixel.runtime.pipeline import Stage, resumable_map
+from drpixel.runtime.pipeline import Progress, Stage
 from drpixel.storage import absolute, filesystem, storage_errors
 
 _TASK_PAGES = 128  # about 60 MB of images
@@ -65,16 +64,13 @@ def import_release(
     writer.publish([arrival for arrival, _ in due if arrival.trouble])
     new = [(arrival, rows) for arrival, rows in due if not arrival.trouble]
     if new:
-        writer.expect(arrival for arrival, _ in new)
         read = partial(_read_task, corpus, release.matrix, release.shards)
-        resumable_map(
-            _tasks(new),
-            [Stage(lambda: read)],
-            commit=writer.commit,
-            wave_seconds=settings.ingest.commit_seconds,
-            on_result=counting(sum(arrival.pages for arrival, _ in new), on_progress),
+        work = (((arrival.serial, rows), len(rows), 1) for arrival, rows in new)
+        tasks = (
+            [(serial, rows[first:end]) for (serial, rows), first, end in task] for task in packed(work, _TASK_PAGES)
         )
-        writer.require_finished()
+        arrivals = [arrival for arrival, _ in new]
+        writer.write(arrivals, tasks, [Stage(lambda: read)], settings.ingest.commit_seconds, on_progress)
     catalog = corpus.catalog()
     reasons = {source: row.reason for source, row in catalog.documents.items() if row.reason}
     report.unchanged = sum(entry.source not in reasons for entry in release.entries) - report.added - report.updated
@@ -141,20 +137,6 @@ def _obstacle(entry: Entry, shards: Sequence[_Shard]) -> str:
         if (shard := shards[number]).size < offset + size:
             return f"{shard.uri} is {'missing' if shard.size < 0 else 'truncated'}; download it again"
     return "" if len(entry.rows) else f"all its {entry.left_out}"
-
-
-def _tasks(new: Sequence[tuple[Arrival, Rows]]) -> Iterator[Task]:
-    task: Task = []
-    room = _TASK_PAGES
-    for arrival, rows in new:
-        while len(rows):
-            task.append((arrival.serial, rows[:room]))
-            rows, room = rows[room:], room - min(room, len(rows))
-            if not room:
-                yield task
-                task, room = [], _TASK_PAGES
-    if task:
-        yield task
 
 
 def _read_task(corpus: Corpus, matrix: Matrix, shards: Sequence[str], task: Task) -> Batch:

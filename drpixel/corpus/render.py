@@ -12,10 +12,10 @@ from PIL import Image
 from drpixel.config.corpus import RenderSettings
 from drpixel.corpus.layout import analyse
 from drpixel.corpus.page import Block, Box, Region
-from drpixel.corpus.png import Pixels, encode_png
+from drpixel.corpus.png import Pixels, cut_png, encode_png
 from drpixel.corpus.records import Broken, Drawn, Outline
 from drpixel.corpus.text import clean, is_garbled
-from drpixel.models.pictures import crop, fit, scale_within, upright_rgb
+from drpixel.models.pictures import fit, scale_within, upright_rgb
 
 _MAX_ZOOM = 600 / 72
 _TEXT_FLAGS = pymupdf.TEXT_MEDIABOX_CLIP
@@ -153,7 +153,7 @@ class Scan:
         return Drawn(encode_png(pixels), (), _has_ink(pixels))
 
     def region(self, number: int, box: Box, max_pixels: int) -> bytes:
-        return encode_png(np.asarray(fit(crop(self._frame(number), box), max_pixels)))
+        return cut_png(self._frame(number), box, max_pixels)
 
     def layout(self, number: int) -> tuple[Region, ...]:
         raise Broken("a scan has no text layer to analyse")

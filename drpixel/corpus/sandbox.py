@@ -1,19 +1,22 @@
 """Runs the renderer in a child process, so that a document that hangs or kills it costs only itself."""
 
+import fcntl
 import os
 import pickle
 import resource
 import signal
 import subprocess
 import sys
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any, cast
 
 from drpixel.config.corpus import RenderSettings
 from drpixel.corpus.page import Box, Region
 from drpixel.corpus.records import Broken, Drawn, Outline
+from drpixel.corpus.sources import Fetcher
 from drpixel.errors import first_line
 from drpixel.runtime.cluster import KEEP_FREED_MEMORY
 
@@ -48,9 +51,10 @@ class Renderer:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                pipesize=1 << 20,
             )
             weakref.finalize(self, _end, self._child)
+            with suppress(OSError, AttributeError):  # only Linux has it, and a user's large pipes have a quota
+                fcntl.fcntl(cast(IO[bytes], self._child.stdout), fcntl.F_SETPIPE_SZ, 1 << 20)
         child = self._child
         assert child.stdin and child.stdout
         answers = child.stdout
@@ -59,7 +63,9 @@ class Renderer:
             child.stdin.flush()
             replies = list(iter(lambda: pickle.load(answers), None))
         except (EOFError, pickle.UnpicklingError, BrokenPipeError):
-            raise self._cause(child.wait()) from None
+            status = child.wait()
+            _end(child)
+            raise self._cause(status) from None
         except BaseException:  # on Ctrl-C, its late reply must not be taken for that of the next call
             _end(child)
             raise
@@ -75,9 +81,19 @@ class Renderer:
         return OSError(f"the renderer was killed while reading it (status {status})")
 
 
+_local = threading.local()
+
+
+def thread_tools(page_seconds: int) -> tuple[Fetcher, Renderer]:
+    """This thread's own, kept from task to task, as a renderer takes a moment to start."""
+    if getattr(_local, "seconds", None) != page_seconds:
+        _local.seconds, _local.tools = page_seconds, (Fetcher(), Renderer(page_seconds))
+    return _local.tools
+
+
 def _end(child: subprocess.Popen[bytes]) -> None:
-    child.kill()
-    child.communicate()
+    with suppress(BrokenPipeError), child:  # closes its pipes, and waits
+        child.kill()
 
 
 def _serve() -> None:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import lance
 
-from drpixel.corpus.catalog import as_documents
+from drpixel.corpus.catalog import document_at
 from drpixel.corpus.indexes import partitions_of
 from drpixel.corpus.page import Page
 from drpixel.corpus.records import Document
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import MAX_PAGES, blocks_of, one_of
+from drpixel.corpus.tables import MAX_PAGES, blocks_of, images_at, one_of
 from drpixel.errors import NotFound
 
 
@@ -55,10 +55,10 @@ class Snapshot:
         return self._rows_by_doc[doc]
 
     def documents_at(self, rows: Sequence[int]) -> list[Document]:
-        return as_documents(self.catalog.table.take(list(rows))) if rows else []
+        return [document_at(self.catalog.table, row) for row in rows]
 
     def document(self, doc: str) -> Document:
-        return self.documents_at([self.row_of(doc)])[0]
+        return document_at(self.catalog.table, self.row_of(doc))
 
     def page(self, doc: str, page: int) -> Page:
         [image] = self.page_images([(doc, page)])
@@ -71,8 +71,7 @@ class Snapshot:
         """The PNG of each (doc, page), in one read."""
         keys = [self.serials[self.row_of(doc)] + (page if 0 < page <= MAX_PAGES else 0) for doc, page in pages]
         with self.corpus.reading():
-            table = self.images.to_table(["key", "image"], filter=one_of("key", keys))
-        found = dict(zip(table["key"].to_pylist(), table["image"].to_pylist(), strict=True))
+            found = images_at(self.images, keys)
         for key, (doc, page) in zip(keys, pages, strict=True):
             if key not in found:
                 raise NotFound(f"The document {doc!r} has no page {page}; it has {self.document(doc).pages}.")

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -32,6 +32,20 @@ class Listing:
     unreadable: list[Failure] = field(default_factory=list)
 
 
+def list_sources(sources: Sequence[str | os.PathLike[str]], *, skip: str = "") -> list[Listing]:
+    """One that cannot be listed is a failure beside the others, and an error only if none can."""
+    listings, errors = [], []
+    for source in sources:
+        try:
+            listings.append(list_source(source, skip=skip))
+        except DrpixelError as error:
+            errors.append(error)
+            listings.append(Listing(re.compile("(?!)"), unreadable=[Failure(os.fspath(source), first_line(error))]))
+    if len(errors) == len(sources):
+        raise errors[0]
+    return listings
+
+
 def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
     """Lists a file, a folder or a glob, without hidden files and without the folder `skip`."""
     from fsspec.utils import glob_translate
@@ -46,12 +60,10 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
         pattern = glob_translate(uri[len(root) :]).removesuffix(r"\Z") if is_glob else ""
         outside = f"(?!{re.escape(skip)}/)" if skip else ""
         listing = Listing(re.compile(rf"{outside}{re.escape(root.rstrip('/'))}{pattern}(/.*)?\Z", re.DOTALL))
-        found = _remote(root) if is_remote(root) else _local(root or "/", listing, set())
+        found = _remote(root) if is_remote(root) else _local(root or "/", uri if is_glob else "**", listing, set())
         for file in found:
             if listing.scope.match(file.source):
                 _admit(file, listing)
-        if is_glob:
-            listing.unreadable[:] = [one for one in listing.unreadable if _may_match(one.source, uri)]
     except DrpixelError:
         raise
     except FileNotFoundError as error:
@@ -91,7 +103,7 @@ def _hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def _local(path: str, listing: Listing, ancestors: set[str]) -> Iterator[File]:
+def _local(path: str, pattern: str, listing: Listing, ancestors: set[str]) -> Iterator[File]:
     if not os.path.isdir(path):
         yield File(path, stamp(path))
         return
@@ -99,10 +111,10 @@ def _local(path: str, listing: Listing, ancestors: set[str]) -> Iterator[File]:
         return
     for entry in list(os.scandir(path)):
         try:
-            if _hidden(entry.name):
+            if _hidden(entry.name) or not _may_match(entry.path, pattern):
                 continue
             if entry.is_dir():
-                yield from _local(entry.path, listing, ancestors | {real})
+                yield from _local(entry.path, pattern, listing, ancestors | {real})
             elif entry.name.lower().endswith(SUFFIXES):
                 yield File(entry.path, stamp(entry.path))
         except OSError as error:

@@ -1,7 +1,8 @@
 """The ingest pipeline's work on one task: read, render, take the text, write the images."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -12,12 +13,13 @@ from drpixel.config import Settings
 from drpixel.corpus.ocr import read_lines
 from drpixel.corpus.page import Block
 from drpixel.corpus.records import Broken, Channel, Drawn, Space, Trouble
+from drpixel.corpus.sandbox import thread_tools
 from drpixel.corpus.sources import require_unchanged
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.survey import thread_tools
 from drpixel.corpus.tables import image_rows, page_rows
 from drpixel.corpus.text import is_garbled
 from drpixel.models.pictures import decode, fit
+from drpixel.runtime.pipeline import Item, Progress
 from drpixel.storage import is_remote
 
 
@@ -45,12 +47,45 @@ class Batch:
     troubles: dict[int, Trouble] = field(default_factory=dict)
 
 
+def packed(work: Iterable[tuple[Item, int, int]], size: int) -> Iterator[list[tuple[Item, int, int]]]:
+    """Tasks of like cost: short documents share one, and long ones are spread over several.
+
+    A document comes with its number of pages and the cost of one, and leaves with the start and end of a slice.
+    """
+    task, room = [], size
+    for document, pages, cost in work:
+        first = 0
+        while first < pages:
+            end = min(pages, first + math.ceil(room / cost))
+            task.append((document, first, end))
+            first, room = end, room - (end - first) * cost
+            if room <= 0:
+                yield task
+                task, room = [], size
+    if task:
+        yield task
+
+
+def counting(total: int, on_progress: Progress | None) -> Callable[[Batch], None]:
+    done = 0
+
+    def count(batch: Batch | None) -> None:
+        nonlocal done
+        done += sum(batch.handled.values()) if batch else 0
+        if on_progress:
+            on_progress(done, total)
+
+    count(None)
+    return count
+
+
 def render_task(corpus: Corpus, settings: Settings, space: Space | None, parts: Sequence[Part]) -> Batch:
     batch = Batch(page_rows([], [], []), Counter(part.serial for part in parts for _ in part.pages))
     keys, serials, images, blocks = [], [], [], []
     for part in parts:
         try:
             drawn = _draw(part, settings)
+            blocks += [_text(page) if settings.render.ocr else page.blocks for page in drawn]
         except (Broken, OSError) as error:
             batch.troubles[part.serial] = Trouble.of(error)
             continue
@@ -59,7 +94,6 @@ def render_task(corpus: Corpus, settings: Settings, space: Space | None, parts: 
         keys += [part.serial + page for page in part.pages]
         serials += [part.serial] * len(drawn)
         images += [page.image for page in drawn]
-        blocks += [_text(page) if settings.render.ocr else page.blocks for page in drawn]
     batch.pages = page_rows(keys, serials, blocks)
     with corpus.writing():
         batch.fragments = corpus.images.write(image_rows(keys, serials, images))

@@ -1,19 +1,23 @@
 """Finds out what new or changed files hold, before anything is rendered."""
 
 import hashlib
-import threading
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from drpixel.config import Settings
 from drpixel.corpus.records import Broken, Outline, Trouble
-from drpixel.corpus.sandbox import Renderer
-from drpixel.corpus.sources import Fetcher, File
+from drpixel.corpus.sandbox import thread_tools
+from drpixel.corpus.sources import File
 from drpixel.corpus.tables import MAX_PAGES
 from drpixel.runtime.pipeline import Stage, resumable_map
+from drpixel.storage import is_remote
 
-MANY_FILES = 1000  # fewer are read here sooner than Ray would start
+_MANY_FILES = 1000  # fewer are read here sooner than Ray would start
+_DOWNLOAD = 10  # a file in an object store counts as so many
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,17 @@ class Finding:
     trouble: Trouble | None = None
 
 
+def are_many(files: Sequence[File]) -> bool:
+    return sum(_DOWNLOAD if is_remote(file.source) else 1 for file in files) >= _MANY_FILES
+
+
 def survey(files: Sequence[File], settings: Settings) -> list[Finding]:
-    if len(files) < MANY_FILES:
+    if not are_many(files):
         return _inspect_all(settings, files)
+    log.info("Reading %d new or changed files.", len(files))
     findings: list[Finding] = []
     resumable_map(
-        [files[start : start + 100] for start in range(0, len(files), 100)],
+        [files[start : start + 25] for start in range(0, len(files), 25)],
         [Stage(lambda: partial(_inspect_all, settings))],
         commit=lambda wave: findings.extend(finding for batch in wave for finding in batch),
     )
@@ -52,13 +61,3 @@ def _inspect(file: File, settings: Settings) -> Finding:
         return Finding(file, content, outline)
     except (Broken, OSError) as error:
         return Finding(file, trouble=Trouble.of(error))
-
-
-_local = threading.local()
-
-
-def thread_tools(page_seconds: int) -> tuple[Fetcher, Renderer]:
-    """This thread's own, kept from task to task, as a renderer takes a moment to start."""
-    if getattr(_local, "seconds", None) != page_seconds:
-        _local.seconds, _local.tools = page_seconds, (Fetcher(), Renderer(page_seconds))
-    return _local.tools

@@ -9,10 +9,10 @@ import lance
 import numpy as np
 import pyarrow as pa
 from lance.fragment import FragmentMetadata, write_fragments
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from drpixel.corpus.page import Block
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, require_format
 from drpixel.storage import lance_options
 
 FORMAT = 1
@@ -78,6 +78,21 @@ def one_of(column: str, numbers: Iterable[int]) -> str:
     return f"{column} IN ({listed})" if listed else "false"
 
 
+def images_at(images: lance.LanceDataset, keys: Iterable[int]) -> dict[int, bytes]:
+    """The PNGs of those keys that the table has."""
+    table = images.to_table(["key", "image"], filter=one_of("key", keys))
+    return dict(zip(table["key"].to_pylist(), table["image"].to_pylist(), strict=True))
+
+
+def keys_lacking(
+    pages: lance.LanceDataset, serials: Iterable[int], other: lance.LanceDataset, *, with_text: bool = False
+) -> NDArray[np.int64]:
+    """In order, the keys of those documents' pages that have no row in `other`."""
+    rows = pages.to_table(["key", "serial"], filter="text != ''" if with_text else None)
+    wanted = rows["key"].to_numpy()[np.isin(rows["serial"].to_numpy(), list(serials))]
+    return np.setdiff1d(wanted, other.to_table(["key"])["key"].to_numpy())
+
+
 class Table:
     """A Lance table by its address. Cheap to make and to pickle."""
 
@@ -92,10 +107,7 @@ class Table:
             if "was not found" in str(error):
                 raise FileNotFoundError(f"{self.uri} does not exist") from error
             raise
-        if (found := header(dataset)["format"]) > FORMAT:
-            raise DrpixelError(
-                f"{self.uri} has format version {found}, and this drpixel reads up to {FORMAT}; upgrade drpixel."
-            )
+        require_format(self.uri, header(dataset)["format"], FORMAT)
         return dataset
 
     def exists(self) -> bool:
@@ -109,7 +121,7 @@ class Table:
         """Leaves a table as it is that exists, or that another process creates meanwhile."""
         try:
             if not self.exists():
-                self._commit(lance.LanceOperation.Overwrite(schema, []), 0, max_retries=0)
+                self._commit(lance.LanceOperation.Overwrite(schema, []), 0)
         except (OSError, lance.commit.CommitConflictError):
             if not self.exists():
                 raise
@@ -122,7 +134,8 @@ class Table:
 
     def append(self, fragments: list[FragmentMetadata]) -> None:
         if fragments:
-            self._commit(lance.LanceOperation.Append(fragments), self.open().version)
+            dataset = self.open()  # committed through, so that its connection is used again
+            dataset.commit(dataset, lance.LanceOperation.Append(fragments), dataset.version, max_retries=50)
 
     def add(self, rows: Sequence[pa.Table]) -> None:
         if rows:
@@ -132,14 +145,14 @@ class Table:
         """Compare and swap: False, and no change, unless `version` is still the latest."""
         operation = lance.LanceOperation.Overwrite(rows.schema, self.write(rows))
         try:
-            self._commit(operation, version, max_retries=0)
+            self._commit(operation, version)
         except lance.commit.CommitConflictError:
             return False
         return True
 
-    def _commit(self, operation: Any, version: int, max_retries: int = 50) -> None:
+    def _commit(self, operation: Any, version: int) -> None:
         options = lance_options(self.uri)
-        lance.LanceDataset.commit(self.uri, operation, version, storage_options=options, max_retries=max_retries)
+        lance.LanceDataset.commit(self.uri, operation, version, storage_options=options, max_retries=0)
 
 
 def header(dataset: lance.LanceDataset) -> dict[str, Any]:

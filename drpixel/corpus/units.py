@@ -19,20 +19,19 @@ from drpixel.config import Settings
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.corpus.embedding import describe, plan
 from drpixel.corpus.indexes import create_indexes, extend_indexes
-from drpixel.corpus.ingest import Progress, counting
 from drpixel.corpus.page import Box, Region
 from drpixel.corpus.records import Channel, Space
 from drpixel.corpus.regions import analyse_corpus, caption_of, layout_table, regions_of, unanalysed
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.stages import Batch
+from drpixel.corpus.stages import Batch, counting
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import MAX_PAGES, Table, header, one_of, serial_of, vector_schema, versioned
+from drpixel.corpus.tables import MAX_PAGES, Table, header, images_at, serial_of, vector_schema, versioned
 from drpixel.corpus.text import UNSPACED
 from drpixel.errors import DrpixelError
 from drpixel.models.encoders import is_light
 from drpixel.models.pictures import crop, decode, fit
 from drpixel.runtime.cluster import cluster
-from drpixel.runtime.pipeline import resumable_map
+from drpixel.runtime.pipeline import Progress, resumable_map
 
 Kind = Literal["text", "figure"]
 KINDS: tuple[Kind, ...] = ("text", "figure")
@@ -179,7 +178,7 @@ def _figures_on(regions: Sequence[Region]) -> Iterator[dict[str, Any]]:
 
 def _cut(corpus: Corpus, key: int, box: Box) -> Image:
     with corpus.reading():
-        images = corpus.images.open().to_table(["image"], filter=one_of("key", [key]))["image"].to_pylist()
-    if not images:
+        image = images_at(corpus.images.open(), [key]).get(key)
+    if not image:
         raise DrpixelError("A document was removed while its figures were being indexed; run this again.")
-    return crop(decode(images[0]), box)
+    return crop(decode(image), box)

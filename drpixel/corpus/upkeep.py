@@ -1,6 +1,7 @@
 """Keeps a corpus fast and small. Safe beside any number of readers and writers."""
 
 import logging
+import re
 import time
 from contextlib import suppress
 from itertools import pairwise
@@ -9,11 +10,13 @@ from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.indexes import extend_indexes
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import Table, one_of
-from drpixel.storage import filesystem
+from drpixel.storage import filesystem, remove_folder
 
 GRACE_SECONDS = 3600.0  # how long a replaced version stays, for those who still read it
 _CLAIM_SECONDS = 24 * 3600
 _MOST_SMALL_FRAGMENTS = 16
+# Lance has no type for losing to another writer, or for a version that another upkeep has just deleted.
+_OVERTAKEN = re.compile(r"conflict|concurrent writers|incompatible transaction|not found.*\.manifest", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def tidy(corpus: Corpus) -> None:
                 _forget_old_versions(table)
             _forget_old_versions(corpus.documents)
         except Exception as error:
-            if "conflict" not in str(error).lower():
+            if not _OVERTAKEN.search(f"{type(error).__name__} {error}"):
                 raise
             log.debug("Another writer came between; the next upkeep finishes this one: %s", error)
             return
@@ -103,5 +106,5 @@ def _drop_unused_vectors(corpus: Corpus, used: list[Table], retired: dict[str, f
     unused = {name for name in present if name.endswith(".lance")} - {table.uri.rpartition("/")[2] for table in used}
     expired = {name for name in unused & retired.keys() if retired[name] < time.time() - GRACE_SECONDS}
     for name in expired:
-        store.rm(f"{folder}/{name}", recursive=True)
+        remove_folder(f"{folder}/{name}")
     return {name: retired.get(name, time.time()) for name in unused - expired}

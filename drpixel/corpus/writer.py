@@ -4,15 +4,17 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.naming import free_name
 from drpixel.corpus.records import Description, Document, IngestReport, Space, Trouble
 from drpixel.corpus.sources import File
-from drpixel.corpus.stages import Batch
+from drpixel.corpus.stages import Batch, counting
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.upkeep import tidy
 from drpixel.errors import DrpixelError
+from drpixel.runtime.pipeline import Progress, Stage, resumable_map
 
 _UPKEEP_SECONDS = 600
 _OVERTAKEN = Trouble("another process changed the corpus meanwhile; run this again", transient=True)
@@ -36,7 +38,29 @@ class Writer:
         self._corpus, self._space, self._report = corpus, space, report
         self._expected: dict[int, Arrival] = {}
         self._handled: Counter[int] = Counter()
-        self._tidied = time.monotonic()
+
+    def write(
+        self,
+        arrivals: Sequence[Arrival],
+        tasks: Iterable[Any],
+        stages: Sequence[Stage],
+        wave_seconds: float,
+        on_progress: Progress | None,
+    ) -> None:
+        """`stages` turn each task into a Batch, and together those hold every page of `arrivals`."""
+        self.expect(arrivals)
+        count, tidied = counting(sum(arrival.pages for arrival in arrivals), on_progress), time.monotonic()
+
+        def arrived(batch: Batch) -> None:
+            nonlocal tidied
+            count(batch)
+            if time.monotonic() > tidied + _UPKEEP_SECONDS:  # not in `commit`, which Ctrl-C waits for
+                tidy(self._corpus)
+                tidied = time.monotonic()
+
+        resumable_map(tasks, stages, commit=self.commit, wave_seconds=wave_seconds, on_result=arrived)
+        if left := [arrival.files[0].source for arrival in self._expected.values()]:
+            raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
 
     def expect(self, arrivals: Iterable[Arrival]) -> None:
         self._expected |= {arrival.serial: arrival for arrival in arrivals}
@@ -55,9 +79,6 @@ class Writer:
                 self._expected[serial].trouble = trouble
         whole = [serial for serial in serials if self._handled[serial] == self._expected[serial].pages]
         self.publish([self._expected.pop(serial) for serial in whole])
-        if time.monotonic() > self._tidied + _UPKEEP_SECONDS:
-            tidy(self._corpus)
-            self._tidied = time.monotonic()
 
     def publish(self, arrivals: Sequence[Arrival]) -> None:
         if arrivals:
@@ -65,10 +86,6 @@ class Writer:
             self._report.added += counts["added"]
             self._report.updated += counts["updated"]
             self._report.pages += counts["pages"]
-
-    def require_finished(self) -> None:
-        if left := [arrival.files[0].source for arrival in self._expected.values()]:
-            raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
 
     def _claim(self, arrivals: Sequence[Arrival]) -> None:
         def claim(catalog: Catalog) -> None:

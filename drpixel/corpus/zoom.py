@@ -3,16 +3,14 @@
 import threading
 from contextlib import suppress
 
-import numpy as np
-
 from drpixel.corpus.page import Box
-from drpixel.corpus.png import encode_png
+from drpixel.corpus.png import cut_png
 from drpixel.corpus.records import Broken
 from drpixel.corpus.sandbox import Renderer
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.sources import Fetcher
 from drpixel.errors import DrpixelError, UsageError
-from drpixel.models.pictures import crop, decode, fit
+from drpixel.models.pictures import decode
 
 
 class Magnifier:
@@ -29,4 +27,4 @@ class Magnifier:
         if not document.reason:
             with suppress(Broken, OSError, DrpixelError), self._lock:
                 return self._renderer.region(self._fetch(document.source, document.stamp), page, box, max_pixels)
-        return encode_png(np.asarray(fit(crop(decode(stored), box), max_pixels)))
+        return cut_png(decode(stored), box, max_pixels)

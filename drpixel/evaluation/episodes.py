@@ -73,12 +73,11 @@ class Player:
         episode = Episode(setup.ranking)
         if not plan.run.retrieval_only:
             model = self._shared(partial(self._open_model, settings.reader), settings.reader)
-            agent = Agent(
-                model, cast(Retriever, setup.retriever), setup.tools, settings.agent
-            )  # closed-book needs none
+            pages = cast(Retriever, setup.retriever)  # closed-book needs none
+            agent = Agent(model, pages, setup.tools, settings.agent)
             image = plan.images.get(question.image)
             trajectory = agent.run(question.prompt, image=image, given=setup.given, seed=settings.eval.seed)
-            episode = Episode(setup.ranking, trajectory, trajectory.error if trajectory.failed else "")
+            episode = Episode(setup.ranking, trajectory, trajectory.obstacle)
         if plan.run.corpus and corpus_version(self._searcher(plan).snapshot()) != plan.run.corpus_version:
             raise DrpixelError(f"The corpus at {plan.run.corpus} changed during the run; run this again once it rests.")
         return episode

@@ -7,15 +7,15 @@ from functools import partial
 from drpixel.config.evaluation import JudgeSettings
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.units import build_units
+from drpixel.errors import DrpixelError
 from drpixel.evaluation.episodes import KINDS_OF, Player
 from drpixel.evaluation.grading import cases_for
 from drpixel.evaluation.job import Bars, Finished, Job, no_bars
 from drpixel.evaluation.judge import Case, Judge, rubric_of
-from drpixel.evaluation.limits import Endpoints
+from drpixel.evaluation.limits import Endpoints, loads_large_encoder
 from drpixel.evaluation.run import Plan, Run, grader_of
 from drpixel.evaluation.store import Results, episode_row, verdict_key, verdict_row
 from drpixel.models.chat import Usage
-from drpixel.models.encoders import is_light
 
 
 def execute(plans: Sequence[Plan], results: Results, bars: Bars = no_bars) -> None:
@@ -37,7 +37,7 @@ def cases_of(results: Results, runs: Sequence[Run]) -> Iterator[Case]:
 
 
 def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: JudgeSettings) -> None:
-    grader, done = grader_of(settings), results.verdicts.done()
+    grader, done = grader_of(settings), job.settled(results.verdicts)
     if todo := {key: case for case in cases if (key := verdict_key(grader, case)) not in done}:
         start = partial(_start_judge, settings)
         with job.part("verdicts", len(todo)):
@@ -70,7 +70,7 @@ def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
                 partial(_start_player, plans),
                 results.episodes,
                 local_model=bool(local_model),
-                large_encoder=any(_has_large_encoder(plan) for plan in plans),
+                large_encoder=any(loads_large_encoder(plan.settings) for plan in plans),
                 wave_seconds=min(plan.settings.eval.commit_seconds for plan in plans),
             )
 
@@ -79,7 +79,9 @@ def _search(job: Job, results: Results, plans: Sequence[Plan], todo: dict[str, t
     player, rows = Player(plans), []
     with job.bars("searches") as progress:
         for key, place in todo.items():
-            rows.append(episode_row(key, player.play(*place)))
+            if (episode := player.play(*place)).error:  # stored, it would lose to an earlier call's ranking
+                raise DrpixelError(episode.error)
+            rows.append(episode_row(key, episode))
             if progress:
                 progress(len(rows), len(todo))
     results.episodes.add(rows)
@@ -89,12 +91,6 @@ def _in_turn(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:
     """Question by question, so that endpoints share the load and a sweep cut short has pairs to compare."""
     for number in range(max(len(plan.run.questions) for plan in plans)):
         yield from ((run, number) for run, plan in enumerate(plans) if number < len(plan.run.questions))
-
-
-def _has_large_encoder(plan: Plan) -> bool:
-    settings = plan.settings
-    encoders = (settings.embedder, settings.baselines.text_embedder)
-    return settings.eval.setting not in ("oracle", "closed-book") and any(one and not is_light(one) for one in encoders)
 
 
 def _start_player(plans: Sequence[Plan], models: Endpoints) -> Callable[[tuple[int, int]], Finished]:

@@ -34,8 +34,10 @@ def read_grid(grid: str, given: Request) -> list[Request]:
     fixed = {override.partition("=")[0] for override in given.overrides}
     fixed |= {name for name in ("questions", "corpus") if getattr(given, name)}
     axes = {name: _levels(grid, name, values) for name, values in content.get("axes", {}).items()}
-    axes = {name: levels for name, levels in axes.items() if not all(fixed & level.keys() for level in levels.values())}
     common = {name: content[name] for name in _KEYS[:4] if name in content} | dict(_flat(content.get("set", {})))
+    for name in [name for name, levels in axes.items() if _is_fixed(list(levels.values()), fixed)]:
+        first, *others = axes.pop(name).values()
+        common |= {key: value for key, value in first.items() if all((key, value) in one.items() for one in others)}
     requests = []
     for cell in product(*(levels.items() for levels in axes.values())):
         named = {name: label for name, (label, _) in zip(axes, cell, strict=True)}
@@ -48,6 +50,13 @@ def read_grid(grid: str, given: Request) -> list[Request]:
     if not all(request.questions for request in requests):
         raise UsageError(f"The grid {grid} names no questions; give them with --questions.")
     return requests
+
+
+def _is_fixed(levels: list[dict[str, Any]], fixed: set[str]) -> bool:
+    """Whether the command line sets what the labels name, or leaves nothing to tell the levels apart."""
+    touched = fixed & {key for level in levels for key in level}
+    rests = [{key: level[key] for key in level.keys() - fixed} for level in levels]
+    return bool(touched & {"questions", "reader.model"} or (touched and rests.count(rests[0]) == len(rests)))
 
 
 def _content(grid: str, path: Path) -> dict[str, Any]:

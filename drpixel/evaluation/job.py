@@ -7,11 +7,10 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from drpixel.config.evaluation import LimitSettings
-from drpixel.corpus.ingest import Progress
 from drpixel.evaluation.limits import Endpoints, Meter, Stopped, endpoints
 from drpixel.evaluation.store import Ledger
 from drpixel.models.chat import Usage
-from drpixel.runtime.pipeline import resumable_map
+from drpixel.runtime.pipeline import Progress, resumable_map
 
 Item = TypeVar("Item")
 
@@ -29,14 +28,22 @@ def no_bars(unit: str) -> AbstractContextManager[None]:
 class Job(ExitStack):
     """Starts Ray when it first has work for it, and keeps it until the end."""
 
-    def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars) -> None:
+    def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars, *, retry: bool = True) -> None:
         super().__init__()
         strictest: list[Any] = [
             min(set(values) - {None}, default=None) for values in zip(*map(astuple, limits), strict=True)
         ]
         self.bars, self._limits = bars, LimitSettings(*strictest)
         self._meter, self._outages = Meter(self._limits), True
-        self.stopped = ""
+        self._retry, self.stopped = retry, ""
+
+    def settled(self, ledger: Ledger) -> set[str]:
+        """The keys that need no work: those that are done, and without `retry` those that failed too."""
+        return ledger.done() if self._retry else ledger.done() | ledger.failed()
+
+    def lift_budget(self) -> None:
+        """For what remains to make the finished work usable."""
+        self._meter = Meter(replace(self._limits, tokens=None))
 
     @cached_property
     def _endpoints(self) -> Endpoints:
@@ -50,8 +57,7 @@ class Job(ExitStack):
     def part(self, unit: str, total: int, *, outages: bool = True, may_stop: bool = False) -> Iterator[None]:
         """Counts what is mapped inside. With `outages`, a long run of errors means one, and stops the work.
 
-        So does the token budget. With `may_stop` that is no error: `stopped` says why, and the budget is lifted
-        for what remains to make the finished work usable.
+        So does the token budget. With `may_stop` that is no error: `stopped` says why.
         """
         with self.bars(unit) as progress:
             self._outages = outages
@@ -61,7 +67,7 @@ class Job(ExitStack):
             except Stopped as error:
                 if not may_stop:
                     raise
-                self.stopped, self._meter = str(error), Meter(replace(self._limits, tokens=None))
+                self.stopped = str(error)
 
     def map(
         self,
@@ -84,9 +90,10 @@ class Job(ExitStack):
             [stage],
             commit=lambda wave: ledger.add([row for row, _ in wave]),
             wave_seconds=wave_seconds,
-            on_result=self._count,
+            on_result=partial(self._count, ledger.failed()),
         )
 
-    def _count(self, finished: Finished) -> None:
-        (_, error, _), usage = finished
-        self._meter.count(usage, error if self._outages else "")
+    def _count(self, failed_before: set[str], finished: Finished) -> None:
+        """An item that fails again is no sign of an outage, and must not keep every run from the items behind it."""
+        (key, error, _), usage = finished
+        self._meter.count(usage, error if self._outages and key not in failed_before else "")

@@ -62,6 +62,8 @@ class Judge:
             usage += reply.usage
             if (verdict := _verdict(reply.conclusion)) in _SCORES["strict"]:
                 votes.append(scores.get(verdict, 0))
+            elif reply.lost_in_thought:
+                error = "The judge was still reasoning at its limit; raise judge.max_tokens."
             else:
                 error = f"The judge's reply holds no verdict: {reply.conclusion[:80]!r}."
         return Verdict(statistics.median_low(votes), tuple(votes), usage) if votes else Verdict(None, (), usage, error)

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from drpixel.config import Settings
 from drpixel.config.agent import ChatSettings
 from drpixel.config.evaluation import LimitSettings
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatModel, Decoding, Message, Reply, Usage, open_chat
 from drpixel.models.chat.messages import PLAIN
+from drpixel.models.encoders import is_light
 from drpixel.runtime.cluster import CORES_PER_MODEL, capacity, cluster, cores
 from drpixel.runtime.pipeline import Stage
 
@@ -75,6 +77,13 @@ class Endpoints:
             return Stage(start, actors=max(1, (cpus - 1) // size), cpus=size)
         actors = 1 if large_encoder else max(1, min(cpus - 1, math.ceil(self.limits.concurrency / _THREADS)))
         return Stage(start, actors, gpus=min(gpus, large_encoder), in_flight=self.limits.concurrency // actors)
+
+
+def loads_large_encoder(settings: Settings) -> bool:
+    """Whether an episode's searches need one, of which a job should hold a single copy."""
+    if settings.remote.url or settings.eval.setting in ("oracle", "closed-book"):
+        return False
+    return any(one and not is_light(one) for one in (settings.embedder, settings.baselines.text_embedder))
 
 
 @contextmanager

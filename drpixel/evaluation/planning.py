@@ -108,6 +108,8 @@ def _applicable(questions: list[Question], settings: Settings, request: Request)
         raise NotApplicable("A remote index serves only the page setting, over its whole corpus.")
     if request.retrieval_only and options.setting in ("oracle", "closed-book"):
         raise NotApplicable(f"The {options.setting} setting does not search, so it has no retrieval to measure.")
+    if options.setting != "page" and "search_page" in settings.agent.prompt_text and not request.retrieval_only:
+        raise NotApplicable("The system prompt offers search_page, so other settings need agent.system_prompt=null.")
     if options.setting == "oracle":
         kept, lack = [one for one in questions if any(item.page for item in one.evidence)], "gold pages for the oracle"
     elif request.retrieval_only or options.within_doc:
@@ -124,10 +126,9 @@ def _applicable(questions: list[Question], settings: Settings, request: Request)
 
 
 def _labels(benchmark: str, settings: Settings, retrieval_only: bool) -> dict[str, str]:
-    reader = settings.reader.model + (f" + {settings.reader.adapter}" if settings.reader.adapter else "")
     return {
         "benchmark": benchmark,
-        "model": "search alone" if retrieval_only else reader,
+        "model": "search alone" if retrieval_only else settings.reader.label,
         "setting": settings.eval.setting + (" within doc" if settings.eval.within_doc else ""),
         "corpus_size": str(settings.eval.corpus_size or "all"),
         "seed": str(settings.eval.seed),

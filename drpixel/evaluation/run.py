@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from drpixel.agent.opening import system_prompt
 from drpixel.config import Settings
@@ -56,12 +56,16 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]
 
 
-@lru_cache(maxsize=32)
+_versions: WeakKeyDictionary[Snapshot, str] = WeakKeyDictionary()
+
+
 def corpus_version(snapshot: Snapshot) -> str:
     """It follows what the corpus holds, and not Lance's own version, which upkeep moves too."""
-    table = snapshot.catalog.table.select(["doc", "content", "pages", "title"])
-    held = sorted(tuple(row.values()) for row in table.to_pylist() if row["pages"])
-    return digest(held, snapshot.space and snapshot.space.name)[:16]
+    if snapshot not in _versions:
+        table = snapshot.catalog.table.select(["doc", "content", "pages", "title"])
+        held = sorted(tuple(row.values()) for row in table.to_pylist() if row["pages"])
+        _versions[snapshot] = digest(held, snapshot.space and snapshot.space.name)[:16]
+    return _versions[snapshot]
 
 
 def recorded(settings: Settings | ChatSettings) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from drpixel.agent import Trajectory
 from drpixel.corpus.tables import Table, versioned
 from drpixel.corpus.upkeep import merge_files
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, require_format
 from drpixel.evaluation.judge import Case, Verdict
 from drpixel.evaluation.ranking import Place
 from drpixel.evaluation.run import Run, digest
@@ -41,6 +41,7 @@ class Ledger:
 
     def __init__(self, uri: str) -> None:
         self.table = Table(uri)
+        self._indexed, self._counting = 0, dict[str, int]()  # a version, and each key's row in it
 
     def add(self, rows: Sequence[tuple[str, str, str]]) -> None:
         """Each row is a key, an error or "", and a record."""
@@ -51,10 +52,11 @@ class Ledger:
                 merge_files(self.table)
 
     def done(self) -> set[str]:
-        with self._reading():
-            if not self.table.exists():
-                return set()
-            return set(self.table.open().to_table(["key"], filter="error = ''")["key"].to_pylist())
+        return self._keys("error = ''")
+
+    def failed(self) -> set[str]:
+        """At least once."""
+        return self._keys("error != ''")
 
     def read(self, keys: Collection[str] | None = None) -> Iterator[tuple[str, str, str]]:
         """The row that counts for each of `keys` that has one, a few at a time."""
@@ -62,12 +64,20 @@ class Ledger:
             if not self.table.exists():
                 return
             dataset = self.table.open()
-            index = dataset.to_table(["key", "error"]).to_pydict()
-            rows = sorted(range(len(index["key"])), key=lambda row: not index["error"][row])
-            counting = {index["key"][row]: row for row in rows}
-            chosen = sorted(row for key, row in counting.items() if keys is None or key in keys)
+            if dataset.version != self._indexed:
+                index = dataset.to_table(["key", "error"]).to_pydict()
+                rows = sorted(range(len(index["key"])), key=lambda row: not index["error"][row])
+                self._indexed, self._counting = dataset.version, {index["key"][row]: row for row in rows}
+            counting = self._counting
+            chosen = sorted({counting[key] for key in (counting if keys is None else keys) if key in counting})
             for start in range(0, len(chosen), 256):
                 yield from zip(*dataset.take(chosen[start : start + 256]).to_pydict().values(), strict=True)
+
+    def _keys(self, condition: str) -> set[str]:
+        with self._reading():
+            if not self.table.exists():
+                return set()
+            return set(self.table.open().to_table(["key"], filter=condition)["key"].to_pylist())
 
     def _reading(self) -> AbstractContextManager[None]:
         return storage_errors(f"read {self.table.uri}")
@@ -123,8 +133,7 @@ class Results:
         path = f"{self.uri}/runs/{name}"
         with storage_errors(f"read {path}"):
             content: dict[str, Any] = json.loads(filesystem(path).cat_file(path))
-            if content.get("format", 0) > FORMAT:
-                raise DrpixelError(f"{path} has format version {content['format']}; upgrade drpixel to read it.")
+            require_format(path, content.get("format", 0), FORMAT)
             return content.get("position", 0), _RUN.validate_python(content)
 
 

@@ -1,7 +1,9 @@
 """What loading any model has in common: its files, its device and its number format."""
 
 import hashlib
-from contextlib import suppress
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +24,7 @@ def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
 
     # The cache cannot tell a whole download from an interrupted one without asking the hub, so we note it.
     note = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", f"drpixel-{_digest(files)}")
-    if note.is_file() and (folder := note.parent / "snapshots" / note.read_text()).is_dir():
+    if note.is_file() and (commit := note.read_text()) and (folder := note.parent / "snapshots" / commit).is_dir():
         return folder
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
@@ -30,11 +32,32 @@ def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
     except Exception as error:  # the hub's client raises many unrelated types
         raise DrpixelError(
             f"The model {name} is not a folder and cannot be downloaded ({first_line(error)}); "
-            "check its name and your connection."
+            f"check its name, your connection and the room in {constants.HF_HUB_CACHE}."
         ) from error
     with suppress(OSError):  # a read-only cache still works
         note.write_text(folder.name)
     return folder
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Damaged files, a missing package and too little memory each have a type of their own in each library."""
+    try:
+        yield
+    except DrpixelError:
+        raise
+    except Exception as error:
+        raise DrpixelError(f"The model {name} cannot be loaded ({first_line(error)}).") from error
+
+
+def require_vision(name: str) -> None:
+    """Fetches only the model's configuration, so a wrong choice shows before its weights are downloaded."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES as kinds
+
+    with loading(name):
+        kind = json.loads((model_folder(name, ("config.json",)) / "config.json").read_bytes()).get("model_type")
+    if kind not in kinds:
+        raise DrpixelError(f"The model {name} is no chat model that takes images; name one that does.")
 
 
 def model_stamp(name: str) -> object:

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from drpixel.models.chat import ChatModel, Decoding, JsonSchema, Message, Usage
+from drpixel.models.chat import ChatError, ChatModel, Decoding, JsonSchema, Message, Usage
 from drpixel.questions.leads import Lead
 
 _PROMPTS = Environment(
@@ -76,6 +76,8 @@ class Author:
         message = Message("user", (picture, text) if picture else (text,))
         reply = self._model.reply([message], Decoding(constraint=JsonSchema(schema)))
         self.usage += reply.usage
+        if reply.lost_in_thought:
+            raise ChatError("The model was still reasoning at its limit; raise reader.max_tokens.")
         said = reply.conclusion  # an endpoint that ignores the schema may wrap the object in words or a fence
         try:
             return form.model_validate_json(said[max(0, said.find("{")) : said.rfind("}") + 1])

@@ -15,6 +15,7 @@ from drpixel.questions.leads import Lead, leads_of
 
 _FIRST_DOCUMENTS = 4
 _MOST_DOCUMENTS = 2000  # analysed at a time
+_BARREN = 200  # documents in a row without a modality, after which the corpus is taken to have no more of it
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,22 @@ class Sampler:
         documents = snapshot.documents_at(list(snapshot.rows.values()))
         self._unread = deque(sorted(documents, key=lambda document: self._lot(document.content)))
         self._waiting: dict[str, deque[Task]] = {name: deque() for name in MODALITIES}
-        self._batch = _FIRST_DOCUMENTS
+        self._batch, self._barren = _FIRST_DOCUMENTS, dict.fromkeys(MODALITIES, 0)
 
     @property
     def spent(self) -> set[str]:
         """The modalities that the corpus has no more of."""
-        return {name for name, waiting in self._waiting.items() if not waiting and not self._unread}
+        return {name for name, waiting in self._waiting.items() if not waiting and not self._may_find(name)}
 
     def draw(self, wanted: Mapping[str, int]) -> list[Task]:
-        while self._unread and any(len(self._waiting[name]) < count for name, count in wanted.items()):
+        while any(len(self._waiting[name]) < count and self._may_find(name) for name, count in wanted.items()):
             self._read([self._unread.popleft() for _ in range(min(self._batch, len(self._unread)))])
             self._batch = min(2 * self._batch, _MOST_DOCUMENTS)
         counts = {name: min(count, len(self._waiting[name])) for name, count in wanted.items()}
         return [self._waiting[name].popleft() for name, count in counts.items() for _ in range(count)]
+
+    def _may_find(self, modality: str) -> bool:
+        return bool(self._unread) and self._barren[modality] < _BARREN
 
     def _read(self, documents: list[Document]) -> None:
         self._job.start()
@@ -62,7 +66,9 @@ class Sampler:
         for document in documents:
             leads = sorted(leads_of(regions_of(self._snapshot.corpus, document.serial)), key=self._lot)
             for name, waiting in self._waiting.items():
-                for lead in [lead for lead in leads if lead.modality == name][: self._settings.questions.per_document]:
+                own = [lead for lead in leads if lead.modality == name]
+                self._barren[name] = 0 if own else self._barren[name] + 1
+                for lead in own[: self._settings.questions.per_document]:
                     waiting.append(Task(digest(self._author, document.content, lead), document, lead))
 
     def _lot(self, thing: object) -> str:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from drpixel.api import Location
 from drpixel.corpus.page import Box
-from drpixel.errors import DrpixelError
+from drpixel.errors import require_format
 from drpixel.evaluation.store import Ledger
 from drpixel.questions.filters import Novelty
 from drpixel.storage import absolute, filesystem, storage_errors, write_whole
@@ -61,8 +61,7 @@ class QuestionSet:
         path = f"{self.uri}/drafts.json"
         with storage_errors(f"read {path}"), suppress(FileNotFoundError, NotADirectoryError):
             stored = json.loads(filesystem(path).cat_file(path))
-            if stored.get("format", 0) > FORMAT:
-                raise DrpixelError(f"{path} has format version {stored['format']}; upgrade drpixel to read it.")
+            require_format(path, stored.get("format", 0), FORMAT)
             return _DRAFTS.validate_python(stored)
         return Drafts()
 

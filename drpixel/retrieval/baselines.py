@@ -4,18 +4,16 @@ import copy
 import threading
 from dataclasses import dataclass
 
-import numpy as np
-
 from drpixel.config import Settings
 from drpixel.corpus.indexes import partitions_of
 from drpixel.corpus.page import Box, Page
-from drpixel.corpus.png import encode_png
+from drpixel.corpus.png import cut_png
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.tables import one_of, serial_of
 from drpixel.corpus.text import clean
 from drpixel.corpus.units import KINDS, Kind, Units
 from drpixel.errors import UsageError
-from drpixel.models.pictures import crop, decode, fit
+from drpixel.models.pictures import decode
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.retrieval.scope import scope_of
 from drpixel.retrieval.search import Searcher, check_query
@@ -51,7 +49,7 @@ class Crops:
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
         [image] = self.searcher.snapshot().page_images([(doc, page)])
-        return encode_png(np.asarray(fit(crop(decode(image), box), max_pixels)))
+        return cut_png(decode(image), box, max_pixels)
 
 
 class Baselines:

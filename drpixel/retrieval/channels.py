@@ -3,10 +3,11 @@
 import numpy as np
 from lance.query import MatchQuery
 
+from drpixel.config.corpus import SearchSettings
 from drpixel.corpus.indexes import search_options
 from drpixel.corpus.records import Channel
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.tables import one_of, serial_of
+from drpixel.corpus.tables import serial_of
 from drpixel.models.encoders import Vectors
 from drpixel.retrieval import rereading
 from drpixel.retrieval.fusion import Ranking
@@ -16,22 +17,27 @@ from drpixel.retrieval.scope import Scope
 _EXACT_PAGES = 2000  # within so few, a scan beats the index, which would have to probe far to find them
 
 
-def keyword_scores(snapshot: Snapshot, scope: Scope, query: str, depth: int) -> dict[int, float]:
+def keyword_ranking(
+    snapshot: Snapshot, scope: Scope, query: str, depth: int, settings: SearchSettings
+) -> tuple[Ranking, float]:
+    """Also the share of the query that no one page has, as far as rereading tells."""
     table = snapshot.pages.to_table(
-        ["key", "_score"],
+        ["key", "_score", "text"] if settings.reread else ["key", "_score"],
         full_text_query=MatchQuery(query, "text"),
         filter=scope.sql,
         prefilter=True,
         limit=depth,
     )
-    return dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
+    scores = dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
+    ranking = Ranking(scores, settings.keywords, min(scores.values()) if len(scores) == depth else 0)
+    if not settings.reread:
+        return ranking, 1
+    return _reread(snapshot, query, ranking, dict(zip(scores, table["text"].to_pylist(), strict=True)))
 
 
-def reread(snapshot: Snapshot, query: str, ranking: Ranking) -> tuple[Ranking, float]:
-    """Pages past the pool keep their order, below it. Also the share of the query that no one page has."""
+def _reread(snapshot: Snapshot, query: str, ranking: Ranking, texts: dict[int, str]) -> tuple[Ranking, float]:
+    """Pages past the pool keep their order, below it."""
     keys = [key for key in ranking.scores if serial_of(key) in snapshot.rows]
-    rows = snapshot.pages.to_table(["key", "text"], filter=one_of("key", keys[: rereading.POOL]))
-    texts = dict(zip(rows["key"].to_pylist(), rows["text"].to_pylist(), strict=True))
     titles = snapshot.catalog.table["title"]
     pool = [
         Candidate(serial := serial_of(key), key - serial, titles[snapshot.rows[serial]].as_py(), texts[key])

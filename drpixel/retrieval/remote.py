@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from drpixel.config.service import RemoteSettings
 from drpixel.corpus.page import Box, Page
-from drpixel.corpus.png import encode_png
+from drpixel.corpus.png import cut_png, encode_png
 from drpixel.corpus.retrying import retry_after
 from drpixel.errors import DrpixelError, NotFound, UsageError, first_line
-from drpixel.models.pictures import crop, decode, fit
+from drpixel.models.pictures import decode
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 
 MAX_K = 20  # the protocol's
@@ -79,7 +79,7 @@ class RemoteRetriever:
             return self._pages[doc, page]
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
-        return encode_png(np.asarray(fit(crop(decode(self.page(doc, page).image), box), max_pixels)))
+        return cut_png(decode(self.page(doc, page).image), box, max_pixels)
 
     def _post(self, query: str, k: int) -> bytes:
         for attempt in range(self._retries + 1):
@@ -91,7 +91,7 @@ class RemoteRetriever:
             else:
                 if response.status_code == 200:
                     return response.content
-                trouble = f"answered {response.status_code} ({first_line(Exception(response.text or 'no reason'))})"
+                trouble = f"answered {response.status_code} ({first_line(response.text.strip() or 'no reason')})"
                 if response.status_code < 429:
                     break
                 if (asked := retry_after(response)) is not None:

@@ -10,6 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -49,7 +50,8 @@ def evidence(query: str, pool: Sequence[Candidate]) -> tuple[Scores, Scores, flo
     lengths = np.array([len(text) + 1 for text in texts])
 
     counts = _counts(words, texts)
-    earlier = np.array([[other.serial == page.serial and other.page < page.page for other in pool] for page in pool])
+    serials, numbers = np.array([(page.serial, page.page) for page in pool]).T
+    earlier = (serials == serials[:, None]) & (numbers < numbers[:, None])
     novelty = (1 + earlier.astype(float) @ (counts > 0)) ** -0.5  # a term is explained where it first comes up
     in_title = [[word in title for word in words] for title in titles]
     by_words = _bm25(counts, lengths, in_title, novelty)
@@ -83,5 +85,6 @@ class _ThisThread(threading.local):
 _this_thread = _ThisThread()
 
 
+@lru_cache(maxsize=512)  # an episode's searches find many of the same pages
 def _stems(text: str) -> list[str]:
     return _this_thread.stemmer.stemWords([word for word in _WORD.findall(text.lower()) if word not in _FILLERS])

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import lance
+from cachetools import LRUCache, cached
 
 from drpixel.config import Settings
 from drpixel.corpus.page import Box, Page
@@ -20,7 +20,7 @@ from drpixel.corpus.zoom import Magnifier
 from drpixel.errors import UsageError
 from drpixel.models.encoders import Encoder, Vectors
 from drpixel.models.pictures import decode
-from drpixel.retrieval.channels import keyword_scores, reread, vector_scores
+from drpixel.retrieval.channels import keyword_ranking, vector_scores
 from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.retrieval.scope import Scope, scope_of
@@ -28,7 +28,7 @@ from drpixel.storage import is_remote
 
 MAX_K = 1000
 MAX_QUERY_CHARACTERS = 10_000
-_PAGES_KEPT = 32
+_PAGES_KEPT = 32 << 20  # bytes
 _SOON_READ_AGAIN = 64 << 20  # bytes
 _SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
 _LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that nothing else finds
@@ -54,7 +54,9 @@ class Searcher:
         if self._session.size_bytes() < _SOON_READ_AGAIN:
             self._session = lance.Session(index_cache_size_bytes=2 << 30)
         self._snapshot = Snapshot(self._corpus, self._session)
-        self._page = lru_cache(_PAGES_KEPT)(self._snapshot.page)  # an episode reads each page several times
+        # An episode reads each page several times, and the samples of a question read the same ones.
+        pages: LRUCache[object, Page] = LRUCache(_PAGES_KEPT, lambda page: len(page.image) + len(page.text))
+        self._page = cached(pages, lock=threading.Lock())(self._snapshot.page)
         self._opened = self._checked = time.monotonic()
 
     def snapshot(self) -> Snapshot:
@@ -112,10 +114,7 @@ class Searcher:
         depth = max(k, DEPTH) if by_words or len(probes) > 1 else k
         rankings, lacking = [], 1.0
         if by_words:
-            scores = keyword_scores(snapshot, scope, query, depth)
-            ranking = Ranking(scores, weights.keywords, min(scores.values()) if len(scores) == depth else 0)
-            if weights.reread and scores:
-                ranking, lacking = reread(snapshot, query, ranking)
+            ranking, lacking = keyword_ranking(snapshot, scope, query, depth, weights)
             rankings.append(ranking)
         for channel, vector, weight in probes:
             scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)

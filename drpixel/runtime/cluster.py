@@ -20,9 +20,13 @@ _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
     "RAY_enable_worker_prestart": "0",  # those would have Ray's home, and never be used
+    "RAY_task_events_report_interval_ms": "0",  # these two feed only the dashboard, which is off
+    "RAY_enable_metrics_collection": "0",
     **KEEP_FREED_MEMORY,
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }
+# An autoscaler, a forwarder of logs and a reporter of usage, which `ray.init` has no options to leave out.
+_NEEDLESS = ("start_monitor", "start_log_monitor", "start_api_server")
 
 
 @contextmanager
@@ -92,27 +96,34 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _started() -> Iterator[None]:
+    from unittest.mock import patch
+
     from ray._private import ray_constants
+    from ray._private.node import Node
+    from ray._private.utils import DeferSigint
 
     real_home = str(Path.home())
     with ExitStack() as stack:
         stack.callback(_reread_environment)
         stack.enter_context(_environment(**_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32)))
         _reread_environment()
-        stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
-        ray_constants.ENABLE_RAY_CLUSTER = False
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # Even with usage statistics off, Ray asks the cloud metadata addresses who hosts it, unless it finds
         # this file in its home. So it gets a home of its own, and only its workers get the user's.
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="drpixel-ray-"))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with _environment(HOME=home):
+        with (
+            DeferSigint.create_if_main_thread(),  # while it starts, Ray would swallow Ctrl-C
+            _environment(HOME=home),
+            patch.multiple(Node, **dict.fromkeys(_NEEDLESS, lambda *_, **__: None)),
+        ):
             connection = _connect(
                 address="local",
                 num_cpus=cores() + 1,  # one to spare, as Ray Data waits forever if actors hold them all
                 include_dashboard=False,
                 runtime_env={"env_vars": {"HOME": real_home}},
             )
-        stack.enter_context(connection)
+            stack.enter_context(connection)
         yield
 
 

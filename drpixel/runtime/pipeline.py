@@ -1,23 +1,29 @@
 """Streams work through Ray Data, and commits its results in waves so that a rerun does only what is missing."""
 
+import gc
 import logging
 import os
 import pickle
 import queue
 import threading
 import time
+import traceback
 from collections.abc import Callable, Container, Generator, Hashable, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from drpixel.errors import DrpixelError, first_line
+from drpixel.errors import DrpixelError, UsageError, first_line
 from drpixel.runtime.cluster import capacity, cluster, is_private
 
 Item = TypeVar("Item")
 
+Progress = Callable[[int, int], None]
+"""Called with the count that is done, and the total."""
+
+_STOP_SECONDS = 10
 _WAVE_BYTES = 64 << 20  # results wait in the driver, so this bounds its memory
 
 
@@ -26,7 +32,7 @@ class Stage:
     """`start` runs on a worker and returns the function that is applied to each item there.
 
     On tasks it runs for every item; on actors once, which suits loading a model.
-    A DrpixelError from either ends the whole job, so a failure of one item belongs in its result.
+    An error from either ends the whole job, so a failure of one item belongs in its result.
     """
 
     start: Callable[[], Callable[[Any], Any]]
@@ -48,7 +54,7 @@ def resumable_map(
 ) -> None:
     """Runs `stages` on each item whose key is not `done`, and hands each result to `commit` once, in no order.
 
-    What had finished is committed on an error or on Ctrl-C too. With nothing to do, Ray does not start.
+    What had arrived is committed on an error or on Ctrl-C too. With nothing to do, Ray does not start.
     """
     todo = [pickle.dumps(item) for item in items if key(item) not in done]
     if not todo:
@@ -76,23 +82,32 @@ def resumable_map(
 
 def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes, None, None]:
     """Pickled results, and b"" while none comes: a slow item must not hold back the commit of finished ones."""
+    import ray
+
+    if any(stage.gpus for stage in stages) and is_private() and not capacity()[1]:  # Ray would wait for ever
+        raise UsageError(
+            "The settings ask for a GPU, and this machine has none; leave limits.gpus and ingest.gpus out."
+        )
     dataset = _dataset(todo, stages)
     inbox: queue.Queue[bytes | BaseException | None] = queue.Queue(maxsize=16)
-    stopped = threading.Event()
 
-    def receive() -> None:
+    def receive(bundles: Iterable[Any]) -> None:
         try:
-            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for payload in batch["item"].to_pylist():
-                    if stopped.is_set():
-                        return
-                    inbox.put(payload)
+            for bundle in bundles:
+                for block in ray.get(bundle.block_refs):
+                    for payload in block["item"].to_pylist():
+                        inbox.put(payload)
             inbox.put(None)
+        except ray.exceptions.RayError as error:
+            inbox.put(DrpixelError(f"A worker died ({first_line(error)}); run this again to resume."))
         except BaseException as error:
             inbox.put(error)
 
-    threading.Thread(target=receive, daemon=True).start()
+    # Ray Data's public iterators cannot be stopped before their first result, nor their threads be waited for.
+    executor, receiver = dataset._create_executor(), None
     try:
+        bundles = dataset._build_bundle_iterator(executor)
+        (receiver := threading.Thread(target=receive, args=[bundles], daemon=True)).start()
         while True:
             try:
                 arrival = inbox.get(timeout=0.25)
@@ -104,11 +119,11 @@ def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes, No
                 raise arrival
             yield arrival
     finally:
-        stopped.set()
-        while not inbox.empty():
-            inbox.get()
-        if executor := dataset._current_executor:  # Ray Data has no public way to stop a run
-            executor.shutdown(force=True)
+        executor.shutdown(force=True)
+        deadline = time.monotonic() + _STOP_SECONDS  # a thread that is still in Ray when that ends kills the process
+        while receiver and receiver.is_alive() and time.monotonic() < deadline:
+            with suppress(queue.Empty):
+                inbox.get(timeout=0.02)
 
 
 def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
@@ -125,7 +140,7 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     fixed = len(stages) == 1 and is_private()
     context.op_resource_reservation_enabled = not fixed
     tasks = ray.data.TaskPoolStrategy(size=min(capacity()[0], len(todo)) if fixed else None)
-    dataset = ray.data.from_arrow([_block([payload]) for payload in todo])
+    dataset = ray.data.from_blocks([_block([payload]) for payload in todo])
     for stage in stages:
         options = {
             "batch_size": None,
@@ -175,9 +190,13 @@ class _Worker:
             with self._starting:
                 if self._stage.actors and not self._stage.gpus:  # Ray would let it see the GPUs that others hold
                     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-                self._function = self._function or self._stage.start()
+                if self._function is None:
+                    self._function = self._stage.start()
+                    if self._stage.actors:
+                        gc.freeze()  # or each full collection would walk all that is imported and loaded
             return self._function(item)
         except DrpixelError as error:
             return error
-        except OSError as error:
-            return DrpixelError(f"A worker could not go on: {first_line(error)}.")
+        except Exception as error:
+            traceback.print_exc()  # into the worker's log
+            return DrpixelError(f"A worker could not go on ({type(error).__name__}: {first_line(error)}).")

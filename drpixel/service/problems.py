@@ -27,6 +27,8 @@ def problem_body(path: str, status: int, message: str) -> dict[str, Any]:
 def problem(path: str, status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     if status in (429, 503):
         headers = {"Retry-After": str(RETRY_AFTER_SECONDS)}
+    elif status == 502:  # OpenAI's client would else repeat the whole episode, twice
+        headers = {"X-Should-Retry": "false"}
     return JSONResponse(problem_body(path, status, message), status, headers)
 
 

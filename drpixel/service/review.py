@@ -33,7 +33,7 @@ def review_app(questions: QuestionSet, corpus: str | None = None) -> FastAPI:
         raise DrpixelError(f"{questions.uri} holds no questions; make them with `drpixel questions --out DIR`.")
     drafted = {entry.id: (entry.question, entry.answer) for entry in questions.drafts().entries}
     store, deciding = Corpus(corpus or questions.drafts().corpus), threading.Lock()
-    Snapshot(store)  # a missing corpus should show now, and not in the browser
+    snapshot = Snapshot(store)  # a missing corpus should show now, and not in the browser
     questions.export()  # in case the last review was killed between a decision and its export
     app = FastAPI(openapi_url=None, exception_handlers=HANDLERS, telemetry=NO_TELEMETRY)
     app.mount("/static", StaticFiles(directory=WEB))
@@ -54,8 +54,9 @@ def review_app(questions: QuestionSet, corpus: str | None = None) -> FastAPI:
 
     @app.get("/api/questions/{id}/page")
     def page(id: str) -> Response:
-        entry = find(id)
-        found = Snapshot(store).page(entry.doc, entry.pages[0])
+        nonlocal snapshot
+        entry, snapshot = find(id), snapshot if snapshot.is_current() else Snapshot(store)
+        found = snapshot.page(entry.doc, entry.pages[0])
         if found.content != entry.content:
             raise NotFound(f"The document {entry.doc} has changed since this question was written.")
         return Response(found.image, media_type="image/png", headers={"Cache-Control": "private, max-age=600"})

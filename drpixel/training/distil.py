@@ -8,11 +8,11 @@ from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.job import Bars, no_bars
-from drpixel.models.loading import model_folder
+from drpixel.models.loading import require_vision
 from drpixel.runtime.cluster import cluster
 from drpixel.storage import absolute
 from drpixel.training.examples import ExampleFile
-from drpixel.training.launch import train
+from drpixel.training.launch import has_begun, train
 from drpixel.training.rollouts import Syllabus, write_rollouts
 from drpixel.training.scoring import write_credits
 from drpixel.training.weighing import mask_rates, write_weights
@@ -25,10 +25,11 @@ def distil(
 ) -> dict[str, Any]:
     """Each stage's report. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
-    model_folder(settings.reader.model)  # a wrong name should show before the teacher is paid
+    require_vision(settings.reader.model)  # before the teacher is paid
+    retry = not has_begun(f"{folder}/{arm}")  # one more trajectory would void the checkpoints
     with cluster():
-        rollouts = write_rollouts(syllabus, folder, corpus, settings, bars)
-        if len(rollouts.failed) > _TOLERATED * rollouts.rollouts:
+        rollouts = write_rollouts(syllabus, folder, corpus, settings, bars, retry)
+        if retry and len(rollouts.failed) > _TOLERATED * rollouts.rollouts:
             count, reason = len(rollouts.failed), rollouts.failed[0]["reason"]
             raise DrpixelError(f"{count} rollouts failed; run this again to finish them. {reason}")
         if rollouts.stopped:
@@ -37,7 +38,7 @@ def distil(
             raise DrpixelError("The teacher answered no question correctly, so there is nothing to train on.")
         reports: dict[str, Any] = {"rollouts": asdict(rollouts)}
         file = ExampleFile(rollouts.out)
-        if arm in ("ranked", "full"):
+        if settings.weights.needs_credit:
             reports["credit"] = asdict(
                 write_credits(file, file := ExampleFile(f"{folder}/credit.jsonl"), settings, bars)
             )

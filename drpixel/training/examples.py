@@ -76,11 +76,12 @@ class ExampleFile:
     uri: str
 
     @staticmethod
-    def at(location: str | os.PathLike[str], name: str) -> "ExampleFile":
-        """A file, or the one with this name in a run's folder."""
+    def at(location: str | os.PathLike[str], *names: str) -> "ExampleFile":
+        """A file, or in a run's folder the first of `names` that is there."""
         uri = absolute(location)
         with storage_errors(f"read {uri}"):
-            return ExampleFile(f"{uri}/{name}" if filesystem(uri).isdir(uri) else uri)
+            paths = [f"{uri}/{name}" for name in names] if filesystem(uri).isdir(uri) else [uri]
+            return ExampleFile(next(filter(filesystem(uri).exists, paths), paths[0]))
 
     @property
     def folder(self) -> str:

@@ -21,6 +21,13 @@ def note_settings(folder: str, settings: Settings) -> None:
     write_whole(f"{folder}/{_NOTE}", [yaml.safe_dump(noted).encode()])
 
 
+def pass_on(source: str, folder: str) -> None:
+    """So that the next stage finds the note beside its input."""
+    with storage_errors(f"read {source}"):
+        if source != folder and filesystem(source).exists(path := f"{source}/{_NOTE}"):
+            write_whole(f"{folder}/{_NOTE}", [filesystem(path).cat_file(path)])
+
+
 def inherited_settings(folder: str, config: Sequence[str], overrides: Sequence[str]) -> Settings:
     with storage_errors(f"read {folder}"):
         noted = filesystem(folder).exists(path := f"{folder}/{_NOTE}")

@@ -14,16 +14,17 @@ from typing import Any
 
 from drpixel.api import Location
 from drpixel.config import Settings
-from drpixel.corpus.ingest import Progress
 from drpixel.errors import DrpixelError, UsageError, first_line
 from drpixel.evaluation.run import digest
-from drpixel.models.loading import model_stamp
+from drpixel.models.loading import model_stamp, require_vision
 from drpixel.runtime.cluster import capacity, cluster, cores, is_private
-from drpixel.storage import absolute, filesystem, is_remote, storage_errors, write_whole
+from drpixel.runtime.pipeline import Progress
+from drpixel.storage import absolute, filesystem, is_remote, remove_folder, storage_errors, write_whole
 from drpixel.training.examples import ExampleFile, as_json, name_of
 
 _RESULT = ("rank", "alpha", "dropout", "epochs", "learning_rate", "batch", "seed")  # the settings that shape it
 _RESTARTS = 3
+_SOURCE = "checkpoints/source.txt"
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,25 @@ def train(source: ExampleFile, out: Location, settings: Settings, on_progress: P
         if earlier.key != key:
             raise UsageError(f"{folder} holds an adapter from other data or settings; name another --out.")
 
+    require_vision(settings.reader.model)
+    write_whole(f"{folder}/{_SOURCE}", [source.uri.encode()])  # Ray Train would not say why it cannot write here
     with cluster():
         progress = _fit(source, folder, key, settings, on_progress)
     failed = [{"id": name_of(line, examples[line]), "reason": why} for line, why in sorted(progress.skipped.items())]
     if not (losses := [row["loss"] for row in progress.curves if row["tokens"]]):
         with storage_errors(f"write to {folder}"), suppress(FileNotFoundError):
-            filesystem(folder).rm(f"{folder}/checkpoints/{key}", recursive=True)  # or mending the cause would not help
+            remove_folder(f"{folder}/checkpoints/{key}")  # or mending the cause would not help
         cause = f"At {failed[0]['id']}: {failed[0]['reason']}" if failed else "Every weight is 0."
         raise DrpixelError(f"Nothing in {source.uri} could be trained on. {cause}")
     outputs = f"{folder}/adapter", f"{folder}/settings.yaml"
     report = TrainReport(*outputs, len(progress.curves), losses[0], losses[-1], failed, key)
     write_whole(summary, [json.dumps(asdict(report), indent=1).encode()])
     return report
+
+
+def has_begun(folder: str) -> bool:
+    with storage_errors(f"read {folder}"):
+        return filesystem(folder).exists(f"{folder}/checkpoints")
 
 
 def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_progress: Progress | None) -> Any:
@@ -98,19 +106,27 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
             checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
         ),
     )
+    controllers: list[Any] = []
+    trainer._register_sigint_handler = controllers.append  # Ray's own takes 15 s, and then exits with 0
     (listener := threading.Thread(target=listen, daemon=True)).start()
     try:
         trainer.fit()
+    except KeyboardInterrupt:
+        for controller in controllers:
+            ray.kill(controller)  # and its workers with it
+        raise
     except ray.train.TrainingFailedError as error:
         cause = next(iter(getattr(error, "worker_failures", {}).values()), getattr(error, "controller_failure", error))
+        if isinstance(cause, DrpixelError):
+            raise cause from None
         raise DrpixelError(f"Training failed ({first_line(cause)}); run this again to resume.") from None
     finally:
         meeting.cleanup()
         news.put(None)
         listener.join()
         news.shutdown(force=True)
-    if not endings or isinstance(endings[-1], DrpixelError):
-        raise endings[-1] if endings else KeyboardInterrupt
+    if isinstance(endings[-1], DrpixelError):
+        raise endings[-1]
     return endings[-1]
 
 

@@ -33,7 +33,7 @@ class Learner(torch.nn.Module):
                     module.lora_dropout["default"] = Dropout(settings.dropout)
                 module.cast_input_dtype_enabled = False  # autocast narrows the adapter, in place of widening the input
         if settings.recompute:
-            self.decoder.gradient_checkpointing_enable({"use_reentrant": False})
+            self.decoder.activation_checkpointing_enable({"use_reentrant": False})
         self.decoder.train()
 
     def forward(self, sequence: Weighted) -> torch.Tensor:

@@ -15,12 +15,12 @@ from drpixel.evaluation.benchmarks import read_benchmark
 from drpixel.evaluation.execution import judge_cases
 from drpixel.evaluation.grading import cases_for
 from drpixel.evaluation.job import Bars, Job, no_bars
+from drpixel.evaluation.limits import loads_large_encoder
 from drpixel.evaluation.planning import read_picture
 from drpixel.evaluation.question import Question
 from drpixel.evaluation.run import digest, grader_of, model_key
 from drpixel.evaluation.scores import graded, graded_by
 from drpixel.evaluation.store import Ledger, Results
-from drpixel.models.encoders import is_light
 from drpixel.training.examples import ExampleFile
 from drpixel.training.heritage import note_settings
 from drpixel.training.selection import admit, as_example, length, of_modality
@@ -52,7 +52,7 @@ class RolloutReport:
 
 
 def write_rollouts(
-    syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
+    syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars, retry: bool = True
 ) -> RolloutReport:
     if not settings.teacher.model:
         raise UsageError("There is no teacher; name one with --model and --base-url, or under `teacher` in a config.")
@@ -63,19 +63,20 @@ def write_rollouts(
     results, grader = Results(out), grader_of(settings.judge)
     ledger = Ledger(f"{results.uri}/rollouts.lance")
     note_settings(results.uri, settings)
-    done = ledger.done()
-    todo = [task for key, task in tasks.items() if key not in done]
-    with Job([settings.limits], bars) as job:
+    with Job([settings.limits], bars, retry=retry) as job:
+        settled = job.settled(ledger)
+        todo = [task for key, task in tasks.items() if key not in settled]
         with job.part("rollouts", len(todo), may_stop=True):
             job.map(
                 todo,
                 partial(start_teacher, corpus.uri, results.uri, settings),
                 ledger,
                 local_model=not settings.teacher.base_url,
-                large_encoder=bool(settings.embedder and not is_light(settings.embedder) and not settings.remote.url),
+                large_encoder=loads_large_encoder(settings),
                 wave_seconds=settings.eval.commit_seconds,
             )
         if grader:
+            job.lift_budget()
             answers = ((task.question, rollout.trajectory.answer) for task, rollout in _finished(ledger, tasks))
             judge_cases(job, results, (case for pair in answers for case in cases_for(*pair)), settings.judge)
 
@@ -93,7 +94,8 @@ def write_rollouts(
             correct[task.question.id].append((length(episode), task.sample, task.key))
     kept = {key: tasks[key] for found in correct.values() for *_, key in sorted(found)[: settings.rollouts.keep]}
     file = ExampleFile(f"{results.uri}/trajectories.jsonl")
-    file.write(as_example(rollout, task.question, _name(task)) for task, rollout in _finished(ledger, kept))
+    if kept:  # a run that went wrong must not empty the file of one that did not
+        file.write(as_example(rollout, task.question, _name(task)) for task, rollout in _finished(ledger, kept))
     return RolloutReport(
         file.uri,
         len(questions),

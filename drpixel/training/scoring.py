@@ -15,6 +15,7 @@ from drpixel.evaluation.store import Ledger
 from drpixel.models.chat import Usage
 from drpixel.models.loading import model_stamp
 from drpixel.training.examples import Example, ExampleFile, as_json, name_of
+from drpixel.training.heritage import pass_on
 from drpixel.training.sequences import Unusable, load_pictures
 
 
@@ -50,6 +51,7 @@ def write_credits(source: ExampleFile, out: ExampleFile, settings: Settings, bar
         )
     scored = (_credited(examples[line], json.loads(rows[key][1])) for line, key in keys.items() if not rows[key][0])
     out.write(source.moved(scored, out))
+    pass_on(source.folder, out.folder)
     return CreditReport(out.uri, len(examples) - len(failed), failed)
 
 
@@ -68,7 +70,7 @@ def _start(
     from drpixel.training.credit import credits, from_shared_prefix, own_answer
     from drpixel.training.student import Student
 
-    student = Student(settings, folder, saves=True)
+    student = Student(settings, folder, scores=True)
 
     def score(example: Example) -> str:
         if not (answer := example.gold if settings.student.answer == "gold" else own_answer(example)):

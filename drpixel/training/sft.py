@@ -11,6 +11,7 @@ import torch
 import torch.distributed as distributed
 
 from drpixel.config.training import TrainSettings
+from drpixel.errors import DrpixelError
 from drpixel.models.chat import Message
 from drpixel.training.examples import Example
 from drpixel.training.loss import Learner
@@ -70,7 +71,13 @@ def backward(
                 skipped[line] = str(error)
                 continue
             torch.manual_seed(random.Random(f"{seed} {line}").getrandbits(63))  # dropout follows the example
-            (total := learner(weighted)).backward()
+            try:
+                (total := learner(weighted)).backward()
+            except torch.OutOfMemoryError:
+                size = f"Line {line}, of {len(weighted.prompt.ids):,} tokens,"
+                raise DrpixelError(
+                    f"{size} does not fit in memory; lower student.max_tokens to leave it out."
+                ) from None
             loss, tokens, passes = loss + total.item(), tokens + sum(map(bool, weighted.weights)), passes + 1
     for _ in range(max(map(len, shares)) - passes if sharded else 0):  # the others need this worker's layers
         prompt = learner.network.template.encode([Message("user", ("?",))])

@@ -1,6 +1,7 @@
 """The base model, as `credit` and `train` load it."""
 
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,8 +26,17 @@ class Student(Network):
     """
 
     def __init__(
-        self, settings: Settings, folder: str, *, saves: bool = False, device: str | None = None, in_parts: bool = False
+        self,
+        settings: Settings,
+        folder: str,
+        *,
+        scores: bool = False,
+        device: str | None = None,
+        in_parts: bool = False,
     ) -> None:
+        if scores:  # each branch has a length of its own, and on a CPU torch keeps compiled code for each
+            for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+                os.environ.setdefault(name, "64")
         dtype = torch.float32 if settings.student.float32 else None
         base = replace(settings.reader, adapter=None)
         super().__init__(base, dtype, device=device, in_parts=in_parts, images_kept=_IMAGES_KEPT)
@@ -40,7 +50,7 @@ class Student(Network):
         self._folder = f"{folder}/features/{name[:12]}"
         encoder = self.model.get_encoder("image").num_parameters()
         self._stores = encoder > _COSTLY_ENCODER * self.model.num_parameters()
-        self._saves = saves and self._stores
+        self._saves = scores and self._stores
 
     def _encode_image(self, png: bytes) -> torch.Tensor:
         uri = f"{self._folder}/{hashlib.sha256(png).hexdigest()}.safetensors"

@@ -9,6 +9,7 @@ from typing import Any
 
 from drpixel.agent import Agent, Trajectory, page_tools
 from drpixel.agent.opening import style_for
+from drpixel.api import open_retriever
 from drpixel.config import Settings
 from drpixel.config.agent import AgentSettings
 from drpixel.corpus.store import Corpus
@@ -16,8 +17,6 @@ from drpixel.evaluation.job import Finished
 from drpixel.evaluation.limits import Endpoints
 from drpixel.evaluation.question import Question
 from drpixel.retrieval.hits import Retriever
-from drpixel.retrieval.remote import RemoteRetriever
-from drpixel.retrieval.search import Searcher
 from drpixel.storage import filesystem, storage_errors, write_whole
 
 
@@ -57,7 +56,7 @@ class _Remembered:
 
 
 def start_teacher(corpus: str, folder: str, settings: Settings, models: Endpoints) -> Callable[[Assignment], Finished]:
-    retriever = RemoteRetriever(settings.remote) if settings.remote.url else Searcher(Corpus(corpus), settings)
+    retriever = open_retriever(Corpus(corpus), settings)
     model, options = models.open(settings.teacher), settings.agent
     stored: set[str] = set()
 
@@ -77,8 +76,8 @@ def start_teacher(corpus: str, folder: str, settings: Settings, models: Endpoint
         pages: Any = _Remembered(retriever)
         agent = Agent(model, pages, page_tools(pages, options), options)
         episode = agent.run(task.question.prompt, image=task.image, seed=settings.eval.seed * 1000 + task.sample)
-        if episode.failed:
-            return (task.key, episode.error, ""), episode.usage
+        if episode.obstacle:
+            return (task.key, episode.obstacle, ""), episode.usage
         images = {name: keep(pages.page(view.doc, view.page).image) for name, view in episode.views.items()}
         images |= {"": keep(episode.image)} if episode.image else {}
         return (task.key, "", Rollout(episode, images).to_record()), episode.usage

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from drpixel.config.training import WeightSettings
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.training.examples import Example, ExampleFile, Turn, name_of
+from drpixel.training.heritage import pass_on
 from drpixel.training.weights import Credit, Weight, Weights, weigh
 
 
@@ -51,6 +52,7 @@ def write_weights(source: ExampleFile, out: ExampleFile, settings: WeightSetting
     weights = weigh(credits, [example.question for example in examples.values()], settings)
     weighed = list(map(Weighed, examples.values(), weights))
     out.write(source.moved((one.for_training() for one in weighed), out))
+    pass_on(source.folder, out.folder)
     return weighed
 
 
@@ -70,7 +72,7 @@ def _credits(name: str, example: Example, settings: WeightSettings) -> list[Cred
     if any(turn.loss_scale is not None for turn in example.messages):
         raise DrpixelError(f"{name} has weights already; give the credit file that it was made from.")
     turns = [example.messages[place] for place in example.searches]
-    if settings.arm in ("uniform", "answer"):  # they need only know which searches have reasoning
+    if not settings.needs_credit:  # such an arm need only know which searches have reasoning
         return [Credit(0, 0 if turn.reasons else None) for turn in turns]
     credits = []
     for turn in turns:

@@ -59,7 +59,7 @@ def weigh(
     weighed: dict[int, Weights] = {}
     for members in pools.values():
         steps = [step for number in members for step in trajectories[number]]
-        if settings.arm in ("uniform", "answer"):
+        if not settings.needs_credit:
             weights = iter([Weight(1.0, float(step.reasoning is not None)) for step in steps])
         else:
             weights = iter(weigh_pool(steps, coupled=settings.arm == "full"))

@@ -11,7 +11,7 @@ import ray.train
 import torch
 
 from drpixel.config import Settings
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, require_format
 from drpixel.models.loading import best_device
 from drpixel.training.examples import Example, ExampleFile
 from drpixel.training.loss import Learner
@@ -93,8 +93,7 @@ def _restore(learner: Learner, optimizer: Any) -> Progress:
         return Progress()
     with checkpoint.as_directory() as folder:
         state = torch.load(Path(folder, "state.pt"), "cpu")
-    if state["format"] > FORMAT:
-        raise DrpixelError(f"The checkpoint has format version {state['format']}; upgrade drpixel to read it.")
+    require_format("The checkpoint", state["format"], FORMAT)
     for name, parameter in learner.adapter.items():
         parameter.data.copy_(state["adapter"][name])
     optimizer.load_state_dict(state["optimizer"])

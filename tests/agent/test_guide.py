@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from drpixel.agent import Agent, Result, Tool, View, page_tools
+from drpixel.agent.guide.matching import best_regions
 from drpixel.agent.opening import style_for
 from drpixel.agent.pictures import picture, to_png
-from drpixel.agent.regions import best_regions
 from drpixel.agent.transcript import request
 from drpixel.config.agent import AgentSettings, ChatSettings
 from drpixel.corpus.page import Block, Page
@@ -41,6 +41,12 @@ def test_the_answer_is_what_the_model_read_in_an_image_and_never_the_text_layer(
     (message,) = agent.model.requests[0]
     assert message.images == [picture(SHELF, episode.citations[0], episode.display)]
     assert "41" not in message.text
+
+
+def test_a_reasoning_model_gets_room_to_finish():
+    agent = guided(Reply("<think>Let me", truncated=True), "<think>Let me see.</think>41 m")
+    assert agent.run(QUESTION).answer == "41 m"
+    assert [decoding.max_tokens for decoding in agent.model.decodings] == [48, None]
 
 
 def test_a_sure_reading_that_is_on_its_page_ends_the_search():

@@ -214,7 +214,7 @@ def test_a_stored_trajectory_gives_back_every_request():
     assert len({decoding.seed for decoding in researcher.model.decodings}) == 9
 
 
-@pytest.mark.parametrize(("text", "words"), [('{"format": 9}', "format 9"), ("{}", "question"), ("[", "not a")])
+@pytest.mark.parametrize(("text", "words"), [('{"format": 9}', "format version 9"), ("{}", "question"), ("[", "not a")])
 def test_a_newer_or_broken_trajectory_is_refused(text, words):
     with pytest.raises(DrpixelError, match=words):
         Trajectory.from_json(text)

@@ -61,17 +61,22 @@ def test_help_imports_nothing_heavy():
     assert "typer" in modules and not {"ray", "torch", "lance", "numpy"} & modules
 
 
-def test_ctrl_c_stops_an_ingest_and_leaves_no_process(tmp_path):
+@pytest.mark.parametrize(
+    "has_begun",
+    [
+        lambda child: child.name() == "raylet",
+        lambda child: "MapBatches" in child.name() + " ".join(child.cmdline()) and child.children(),
+    ],
+    ids=["while Ray starts", "before the first result"],
+)
+def test_ctrl_c_stops_an_ingest_and_leaves_no_process(tmp_path, has_begun):
     write_endless_pdf(tmp_path / "endless.pdf")
     command = [*DRPIXEL, "ingest", "endless.pdf", "--set", "embedder=null"]
     driver = interruptible(command, cwd=tmp_path, env=without_ray())
-    while not any(
-        "MapBatches" in child.name() + " ".join(child.cmdline()) and child.children() for child in children(driver)
-    ):
+    while not any(map(has_begun, children(driver))):
         assert driver.poll() is None
         time.sleep(0.2)
     started = driver.children(recursive=True)
-    time.sleep(1)
     os.killpg(driver.pid, signal.SIGINT)
     assert driver.wait(30) == 130 and b"Traceback" not in driver.stderr.read()
     assert [left for left in psutil.wait_procs(started, 15)[1] if left.status() != psutil.STATUS_ZOMBIE] == []

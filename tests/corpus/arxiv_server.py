@@ -84,7 +84,7 @@ class Arxiv:
             if len(query) > 1:
                 return self.error("badArgument")
             query = dict(parse_qsl(query["resumptionToken"]))
-        if query["set"] not in SETS or query["metadataPrefix"] != "arXivRaw":
+        if query["set"] not in SETS or query["metadataPrefix"] != "arXivRaw" or query["from"] < "2005-09-16":
             return self.error("badArgument")
         archive = ".".join(query["set"].split(":")[1:])
         matching = [

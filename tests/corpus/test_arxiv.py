@@ -286,3 +286,9 @@ def test_records_are_read_without_tex_or_affiliations(arxiv):
 )
 def test_ids_are_read_as_people_write_them(text, expected):
     assert [parse_id(name) for name in ids_in(text)] == [expected]
+
+
+def test_a_date_before_arxiv_s_first_and_a_throttle_stop_nothing(arxiv, run):
+    arxiv.submit(A, ["Walrus"])
+    arxiv.faults["/pdf/"] = [Reply(b"", 406)]
+    assert counts(run(categories=["cs.IR"], since="2000")) == (1, 0, 0, 0, 0)

@@ -6,19 +6,14 @@ import shutil
 import signal
 import threading
 from contextlib import suppress
-from itertools import chain
 
 import psutil
 import pymupdf
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import drpixel
 from drpixel.corpus import ingest, survey
 from drpixel.corpus.removal import remove
-from drpixel.corpus.sources import File
-from drpixel.corpus.writer import Arrival
 from drpixel.errors import DrpixelError, NotFound
 from tests.library import counts
 from tests.pdfs import write_endless_pdf, write_numbered
@@ -202,17 +197,8 @@ def test_a_long_document_is_spread_over_tasks_and_progress_counts_its_pages(libr
     ]
 
 
-@settings(derandomize=True, max_examples=50, deadline=None)
-@given(st.lists(st.tuples(st.integers(1, 200), st.booleans())), st.integers(8, 64))
-def test_tasks_cover_each_page_once_and_none_is_large(documents, size):
-    new = [(Arrival([File("", "")], "", pages, serial), scanned) for serial, (pages, scanned) in enumerate(documents)]
-    tasks = [[(part.serial, page) for part in task for page in part.pages] for task in ingest._tasks(new, size)]
-    assert list(chain(*tasks)) == [(arrival.serial, page + 1) for arrival, _ in new for page in range(arrival.pages)]
-    assert all(0 < len(task) <= size for task in tasks)
-
-
 def test_many_files_are_surveyed_on_ray(library, monkeypatch):
-    monkeypatch.setattr(survey, "MANY_FILES", 2)
+    monkeypatch.setattr(survey, "_MANY_FILES", 2)
     write_numbered(library.folder, 3, 1)
     assert counts(library.ingest()) == {"added": 3, "pages": 3}
 

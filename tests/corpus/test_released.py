@@ -11,6 +11,7 @@ from PIL import Image
 from drpixel import api
 from drpixel.corpus import released
 from drpixel.corpus.catalog import State
+from drpixel.corpus.reindex import reindex
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
@@ -171,3 +172,10 @@ def test_a_release_is_imported_from_object_storage(tmp_path, bucket, ray_cluster
     assert run(corpus, release).pages == 6
     assert Snapshot(corpus).page_images([(doc, page_idx + 1) for doc, page_idx in PAGES]) == release.images
     assert assert_idle(corpus, release, monkeypatch).unchanged == 3
+
+
+def test_pages_without_text_keep_their_image_vectors(corpus, tmp_path, ray_cluster):
+    run(corpus, write_release(tmp_path / "release", PAGES))
+    with pytest.raises(DrpixelError, match="no text"):
+        reindex(*api.open_corpus(corpus.uri, overrides="embedder=null"))
+    assert "image" in corpus.status()["channels"]

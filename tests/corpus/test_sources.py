@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from drpixel.corpus.sources import list_source
+from drpixel.corpus.sources import list_source, list_sources
 from drpixel.errors import DrpixelError
 
 
@@ -45,3 +45,11 @@ def test_a_dangling_link_is_listed_with_its_cause(tree):
 def test_what_cannot_be_read_outside_a_glob_is_no_failure_of_it(tree):
     (tree / "sub/link.pdf").symlink_to(tree / "gone.pdf")
     assert [len(list_source(f"{tree}/{glob}").unreadable) for glob in ("*.pdf", "s*", "**/*.pdf")] == [0, 1, 1]
+
+
+def test_of_several_sources_one_that_holds_nothing_is_a_failure_beside_the_others(tree):
+    (tree / "empty").mkdir()
+    good, empty = list_sources([tree / "a.pdf", tree / "empty"])
+    assert len(good.files) == 1 and "holds no PDFs" in empty.unreadable[0].reason
+    with pytest.raises(DrpixelError, match="does not exist"):
+        list_sources([tree / "gone", tree / "empty"])

@@ -229,3 +229,32 @@ def test_a_ledger_merges_its_files_and_keeps_its_order(tmp_path):
         ledger.add([(f"key {number % 2}", "", str(number))])
     assert len(ledger.table.open().get_fragments()) < 30
     assert list(ledger.read()) == [("key 0", "", "118"), ("key 1", "", "119")]
+
+
+def test_questions_that_always_fail_keep_no_later_run_from_the_others(ray_cluster, tmp_path):
+    records = [{"id": id, "question": "Refused" if id < 30 else "Q", "answer": "A"} for id in range(36)]
+
+    def play(messages):
+        return Refusal(400, "maximum context length") if "Refused" in messages[1].text else answer("A")
+
+    with ScriptedEndpoint(play) as endpoint:
+        overrides = [*at(endpoint), "limits.concurrency=1", "eval.setting=closed-book"]
+        request = Request(write_questions(tmp_path, *records), overrides=overrides)
+        with pytest.raises(DrpixelError, match="25 failures in a row"):
+            evaluate(request, tmp_path)
+        summary = evaluate(request, tmp_path).summary()
+    assert (len(summary["failed"]), summary["finished"], summary["metrics"]["accuracy"]) == (30, 6, 1)
+
+
+def test_the_command_line_drops_only_an_axis_that_it_fixes(tmp_path):
+    levels = {name: {"reader.model": name, "reader.base_url": "http://old"} for name in "ab"}
+    (grid := tmp_path / "grid.yaml").write_text(json.dumps({"axes": {"model": levels}}))
+
+    def readers(grid, override):
+        requests = read_grid(str(grid), Request("q", overrides=[override]))
+        found = (load_settings(overrides=request.overrides).reader for request in requests)
+        return [(reader.model, reader.base_url) for reader in found]
+
+    assert readers(grid, "reader.base_url=http://new") == [("a", "http://new"), ("b", "http://new")]
+    assert readers(grid, "reader.model=c") == [("c", "http://old")]
+    assert len(readers("training", "reader.model=c")) == 3  # its seeds

@@ -46,10 +46,12 @@ def test_a_parameter_that_the_model_refuses_is_left_out_from_then_on():
     refusals = [
         Refusal(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
         Refusal(400, "Unsupported parameter: 'stop' is not supported with this model."),
+        Refusal(400, "Unrecognized request argument supplied: chat_template_kwargs"),
+        Refusal(403, "You are not allowed to request logprobs from this model"),
     ]
     with ScriptedEndpoint([*refusals, "One", "Two"]) as endpoint:
-        chat = open_chat(endpoint.settings())
-        assert [chat.reply(ASK, Decoding(stop=("x",))).text for _ in range(2)] == ["One", "Two"]
+        chat = open_chat(endpoint.settings(extra_body={"chat_template_kwargs": {}}))
+        assert [chat.reply(ASK, Decoding(stop=("x",), logprobs=True)).text for _ in range(2)] == ["One", "Two"]
     assert endpoint.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
 
 
@@ -60,12 +62,14 @@ def test_a_parameter_that_the_model_refuses_is_left_out_from_then_on():
         Refusal(400, "At most 4 image(s) may be provided in one prompt."),
         Refusal(400, "Exceeded maximum number of images (50) allowed in the request."),
         Refusal(400, "prompt is too long: 210000 tokens > 200000 maximum"),
+        Refusal(400, "Input tokens exceed the configured limit of 272000 tokens."),
+        Refusal(429, "Request too large for this model on tokens per min: Limit 30000, Requested 37313."),
         Refusal(413),
     ],
 )
 def test_a_request_that_is_too_large_is_told_apart(refusal):
     with ScriptedEndpoint([refusal]) as endpoint, pytest.raises(ContextOverflow):
-        open_chat(endpoint.settings()).reply(ASK)
+        open_chat(endpoint.settings(retries=0)).reply(ASK)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,9 @@ def test_a_request_that_is_too_large_is_told_apart(refusal):
     [
         (Refusal(401, "Wrong key sk-se***et"), r"\$TEST_KEY"),
         (Refusal(404, "No such model for sk-secret"), "check the model's name"),
+        (Refusal(400, "At most 0 image(s) may be provided in one prompt."), "a model that takes images"),
+        (Refusal(400, "image_url is only supported by certain models."), "a model that takes images"),
+        (Refusal(400, "max_tokens is too large. It supports at most 4096 completion tokens."), "setting max_tokens"),
         (Refusal(503), "try again later"),
         (b"<html>", "gave no reply|no chat completion"),
         (b'{"choices": []}', "no chat completion"),

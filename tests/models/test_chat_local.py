@@ -165,5 +165,5 @@ def test_an_adapter_gives_the_replies_of_the_model_it_was_saved_from(chat, tmp_p
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):
-    with pytest.raises(DrpixelError, match="does not load as a chat model"):
+    with pytest.raises(DrpixelError, match=r"cannot be loaded .*config\.json"):
         LocalChat(ChatSettings(model=str(tmp_path)))

@@ -34,3 +34,13 @@ def test_an_actor_that_cannot_start_gives_its_error(ray_cluster):
 
     with pytest.raises(DrpixelError, match="No such model"):
         resumable_map([1], [Stage(start, actors=1)], commit=print)
+
+
+def test_a_library_s_error_in_a_worker_is_one_sentence(ray_cluster):
+    with pytest.raises(DrpixelError, match=r"^A worker could not go on \(ZeroDivisionError: division by zero\)\.$"):
+        resumable_map([0], [Stage(lambda: lambda item: 1 / item)], commit=print)
+
+
+def test_work_for_a_gpu_that_is_not_there_is_refused(ray_cluster):
+    with pytest.raises(DrpixelError, match="this machine has none"):
+        resumable_map([1], [Stage(lambda: str, actors=1, gpus=1)], commit=print)

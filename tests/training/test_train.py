@@ -83,6 +83,8 @@ def test_a_finished_run_is_neither_repeated_nor_replaced(alone, data, tiny_model
         train(data, f"{data.folder}/alone", replace(settings, train=replace(settings.train, seed=1)))
     with pytest.raises(DrpixelError, match="drpixel weights"):
         train(ExampleFile(f"{data.folder}/credit.jsonl"), f"{data.folder}/other", settings)
+    with pytest.raises(DrpixelError, match="Could not"):
+        train(data, f"{data.uri}/under-a-file", settings)
 
 
 def test_two_workers_with_one_killed_give_the_same_adapter_through_s3(alone, data, tiny_models, bucket):

@@ -15,6 +15,7 @@ from drpixel.corpus.arxiv.papers import Paper, read_record
 _FORMAT = {"metadataPrefix": "arXivRaw"}  # the only one that lists versions
 _EMPTY = ("noRecordsMatch", "idDoesNotExist")
 _RESTARTS = 3
+_FIRST_DAY = "2005-09-16"  # arXiv refuses an earlier one, and older records carry this
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def changed_since(arxiv: Connection, spec: str, day: str) -> tuple[list[Paper], 
         papers: dict[str, Paper] = {}
         days = []
         try:
-            for page in _pages(arxiv, "ListRecords", set=spec, **{"from": day}, **_FORMAT):
+            for page in _pages(arxiv, "ListRecords", set=spec, **{"from": max(day, _FIRST_DAY)}, **_FORMAT):
                 days.append(date.fromisoformat(page.findtext("{*}responseDate", "").strip()[:10]))
                 papers |= {paper.id: paper for paper in map(read_record, page.iterfind(".//{*}record")) if paper}
                 if len(days) % 10 == 0:

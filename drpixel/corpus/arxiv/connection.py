@@ -21,7 +21,8 @@ Reply = TypeVar("Reply")
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 900  # seconds
-_REFUSALS = (403, 429, 503)
+_THROTTLES = (406, 429)
+_REFUSALS = (403, 503, *_THROTTLES)
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class Connection:
                         return read(response)
                 status = response.status_code
                 reason, kind = f"arXiv answered with status {status}", Outage if status in _REFUSALS else Unavailable
-                hopeless = status < 500 and status != 429
+                hopeless = status < 500 and status not in _THROTTLES
                 if (asked := retry_after(response)) is not None:
                     wait = asked
                     if asked > _LONGEST_WAIT:

@@ -14,12 +14,13 @@ from drpixel.corpus.arxiv.connection import Connection, Outage, Unavailable, con
 from drpixel.corpus.arxiv.intake import Intake
 from drpixel.corpus.arxiv.papers import Paper, parse_id
 from drpixel.corpus.arxiv.shelf import Shelf
-from drpixel.corpus.ingest import Progress, ingest_files
+from drpixel.corpus.ingest import ingest_files
 from drpixel.corpus.records import Failure, IngestReport
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.upkeep import tidy
 from drpixel.errors import UsageError
 from drpixel.runtime.cluster import cluster
+from drpixel.runtime.pipeline import Progress
 
 Item = TypeVar("Item")
 

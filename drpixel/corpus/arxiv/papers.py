@@ -56,7 +56,7 @@ def read_record(record: Element, wanted: int = 0) -> Paper | None:
     if wanted and wanted not in versions:
         return None
     # A deleted record has no versions, and a withdrawal is a version without a file.
-    if not versions or versions[version].findtext("{*}size", "").strip().lower() == "0kb":
+    if not versions or _has_no_file(versions[version]):
         return Paper(parsed[0], text("datestamp")[:10])
     submitted = parsedate(versions[min(versions)].findtext("{*}date", ""))
     description = Description(
@@ -66,6 +66,11 @@ def read_record(record: Element, wanted: int = 0) -> Paper | None:
         tuple(text("categories").split()),
     )
     return Paper(parsed[0], text("datestamp")[:10], version, bool(wanted), description)
+
+
+def _has_no_file(version: Element) -> bool:
+    """The source type I says that all its files are to be ignored."""
+    return version.findtext("{*}size", "").strip().lower() == "0kb" or "I" in version.findtext("{*}source_type", "")
 
 
 def _without_tex(text: str) -> str:

@@ -65,7 +65,8 @@ def locate(source: str, needed: Callable[[Files], list[str]] = Files.for_questio
         return Files(path.stem, path.parent, [path.name], path.name)
     named = _HUB_NAME.fullmatch(source)
     if not named or not (named[1] or not (named[3] or source.lower().endswith(SUFFIXES) or path.parent.exists())):
-        raise DrpixelError(f"{source} does not exist.")
+        hint = f"; if it is on Hugging Face, name it hf://{source}" if named and not path.suffix else ""
+        raise DrpixelError(f"{source} does not exist{hint}.")
     root, name = _fetched(named[2], named[3] or "", needed), named[2].partition("/")[2]
     return Files(name, root, _names(root), named[3] or "")
 

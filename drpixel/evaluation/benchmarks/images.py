@@ -68,7 +68,7 @@ def _write_pdf(pages: dict[int, Path], path: Path, scratch: Path) -> Path:
                     image.convert("RGB").save(buffer := io.BytesIO(), "PNG", compress_level=1)
                     data = buffer.getvalue()
             page.insert_image(page.rect, stream=data, keep_proportion=False)
-        pdf.save(scratch, no_new_id=True, deflate=True)
+        scratch.write_bytes(pdf.tobytes(no_new_id=True, deflate=True))
     if not path.exists():
         scratch.replace(path)
     elif path.read_bytes() != scratch.read_bytes():

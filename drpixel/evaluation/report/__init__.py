@@ -10,7 +10,7 @@ from drpixel.evaluation.report.spreadsheets import as_csv, difference_rows, epis
 from drpixel.evaluation.report.statistics import RESAMPLES
 from drpixel.evaluation.report.tables import as_markdown, tables_of
 from drpixel.evaluation.report.viewer import FOLDER, SHARD, write_episodes
-from drpixel.evaluation.scores import Scored, score
+from drpixel.evaluation.scores import Scored
 from drpixel.evaluation.store import Results
 
 _PREFACE = (
@@ -19,11 +19,10 @@ _PREFACE = (
 _TEMPLATES = Environment(loader=PackageLoader("drpixel.evaluation"), undefined=StrictUndefined, autoescape=True)
 
 
-def write_report(results: Results, scored: Sequence[Scored] | None = None, *, pages: bool = True) -> str:
-    """By default of all the folder's current runs, finished or not. Returns the tables as Markdown."""
+def write_report(results: Results, scored: Sequence[Scored], *, pages: bool = True) -> str:
+    """Returns the tables as Markdown."""
     from drpixel.evaluation.report.plots import plots_of
 
-    scored = score(results, results.runs()) if scored is None else scored
     benchmarks = arms_by_benchmark(scored)
     sections, text, figures = [], [_PREFACE], list[str]()
     for benchmark, arms in benchmarks.items():

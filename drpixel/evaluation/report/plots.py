@@ -29,8 +29,8 @@ _STYLE: Any = {
 }
 
 
-def plots_of(arms: Sequence[Arm], form: str = "svg") -> Iterator[tuple[str, bytes]]:
-    """The title and the file of each."""
+def plots_of(arms: Sequence[Arm]) -> Iterator[tuple[str, bytes]]:
+    """The title and the SVG of each."""
     name = (metric := lead_metric(arms)).capitalize()
     drawings: dict[str, Callable[[Any, Sequence[Arm], str], None]] = {
         f"{name} by evidence type": _by_evidence,
@@ -53,7 +53,7 @@ def plots_of(arms: Sequence[Arm], form: str = "svg") -> Iterator[tuple[str, byte
                 ncols=3 if max(len(arm.name) for arm in arms) < 20 else 1,
                 frameon=False,
             )
-            figure.savefig(file := io.BytesIO(), format=form, bbox_inches="tight", metadata={"Date": None})
+            figure.savefig(file := io.BytesIO(), format="svg", bbox_inches="tight", metadata={"Date": None})
         yield title, file.getvalue()
 
 

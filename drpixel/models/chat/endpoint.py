@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx2
 import openai
 import pybase64
 
@@ -27,12 +29,17 @@ from drpixel.models.chat.messages import (
 # No status or code is common to the servers, so their refusals are told apart by their words.
 _TOO_LARGE = re.compile(
     r"context[ _](length|size|window)|maximum model length|(prompt|input) is too long|request.{0,20}too large"
-    r"|(too many|number of|more than \d+|at most \d+) (\w+ )?(image|token)|token count",
+    r"|(too many|number of|more than \d+|at most [1-9]\d*) (?!completion)(\w+ )?(image|token)"
+    r"|token count|input tokens exceed",
     re.IGNORECASE,
 )
-_UNSUPPORTED = re.compile(r"unsupported|(not|n't) support|unknown|unrecognized|not permitted", re.IGNORECASE)
-# Reasoning models refuse some of these. A reply is usable without them.
-_OPTIONAL = ("max_tokens", "stop", "temperature", "seed", "logprobs", "response_format")
+_UNSUPPORTED = re.compile(r"unsupported|(not|n't) support|unknown|unrecognized|not (permitted|allowed)", re.IGNORECASE)
+# Reasoning models refuse some of these, and hosted ones the last. A reply is usable without them.
+_OPTIONAL = ("max_tokens", "stop", "temperature", "seed", "logprobs", "response_format", "chat_template_kwargs")
+_ADVICE = {
+    r"max_(completion_)?tokens": "change the setting max_tokens",
+    r"image|multi-?modal|vision": "name a model that takes images",
+}
 
 
 class EndpointChat:
@@ -41,22 +48,18 @@ class EndpointChat:
         self._key = os.environ.get(settings.api_key_env, "").strip()
         self._refused: set[str] = set()
         self._stop_works = False
+        self._http_client, self._tls = http_client, httpx2.create_ssl_context()
         try:
             self._host = urlsplit(settings.base_url or "").netloc.rpartition("@")[2]
-            self._client = openai.OpenAI(
-                base_url=settings.base_url,
-                api_key=self._key or "none",
-                max_retries=settings.retries,
-                http_client=http_client,
-                timeout=openai.Timeout(settings.timeout_seconds, connect=10),
-            )
+            self._idle = [self._connect()]
         except Exception as error:  # the HTTP client's own type for a malformed URL, among others
             raise UsageError(f"The base URL cannot be used: {first_line(error)}.") from None
 
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         if isinstance(decoding.constraint, Grammar):
             raise UsageError("A grammar needs an in-process model; with an endpoint use agent.style=free.")
-        completion = self._complete([_encode(message) for message in messages], decoding)
+        with self._client() as client:
+            completion = self._complete(client, [_encode(message) for message in messages], decoding)
         try:
             return _decode(completion)
         except (AttributeError, IndexError, TypeError):
@@ -64,14 +67,36 @@ class EndpointChat:
                 f"The endpoint at {self._host} sent no chat completion; check that the base URL ends in /v1."
             ) from None
 
-    def _complete(self, messages: list[Any], decoding: Decoding) -> Any:
+    def _connect(self) -> openai.OpenAI:
+        return openai.OpenAI(
+            base_url=self.settings.base_url,
+            api_key=self._key or "none",
+            max_retries=self.settings.retries,
+            http_client=self._http_client or openai.DefaultHttpxClient(verify=self._tls),
+            timeout=openai.Timeout(self.settings.timeout_seconds, connect=10),
+        )
+
+    @contextmanager
+    def _client(self) -> Iterator[openai.OpenAI]:
+        """One for each request in flight. A shared one would poll all its connections twice a request."""
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = self._connect()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    def _complete(self, client: openai.OpenAI, messages: list[Any], decoding: Decoding) -> Any:
         while True:
             options = self._options(decoding)
+            extra = {name: value for name, value in self.settings.extra_body.items() if name not in self._refused}
             try:
-                completion = self._client.chat.completions.create(
+                completion = client.chat.completions.create(
                     model=self.settings.model,
                     messages=[],  # in the extra body they are sent as they are, where here the SDK would walk them
-                    extra_body=self.settings.extra_body | {"messages": messages},
+                    extra_body=extra | {"messages": messages},
                     **options,
                 )
                 self._stop_works |= "stop" in options
@@ -81,12 +106,14 @@ class EndpointChat:
                     self._refused.add("stop")  # `transformers serve` crashes on it for a model that takes images
                     continue
                 said = self._words(error)
-                invalid = error.status_code in (400, 422)
-                if error.status_code == 413 or (invalid and _TOO_LARGE.search(said)):
+                # OpenAI answers 429 to a request that alone is over a minute's quota, and 403 to some parameters.
+                status = error.status_code
+                over_quota = status == 429 and "request too large" in said.lower()
+                if status == 413 or over_quota or (status in (400, 422) and _TOO_LARGE.search(said)):
                     raise ContextOverflow(f"The request is too large for {self._host}: {said}.") from None
-                named = {name for name in _OPTIONAL if name in options and re.search(rf"\b{name}\b", said)}
-                if not (invalid and named and _UNSUPPORTED.search(said)):
-                    raise ChatError(self._explain(error.status_code, said)) from None
+                named = {name for name in _OPTIONAL if name in options | extra and re.search(rf"\b{name}\b", said)}
+                if not (status in (400, 403, 422) and named and _UNSUPPORTED.search(said)):
+                    raise ChatError(self._explain(status, said)) from None
                 self._refused |= named
             except (openai.OpenAIError, ValueError) as error:
                 raise ChatError(
@@ -104,14 +131,14 @@ class EndpointChat:
             "logprobs": decoding.logprobs or None,
         }
         if schema := getattr(decoding.constraint, "schema", None):
-            named = {"name": "reply", "schema": schema}
+            named = {"name": "reply", "schema": schema, "strict": True}
             options["response_format"] = {"type": "json_schema", "json_schema": named}
         return {name: value for name, value in options.items() if value is not None and name not in self._refused}
 
     def _words(self, error: Exception) -> str:
         body = getattr(error, "body", None)
         said = str(body["message"] if isinstance(body, dict) and "message" in body else error)
-        return first_line(Exception(said.replace(self._key, "***") if self._key else said))
+        return first_line(said.replace(self._key, "***") if self._key else said) if said.strip() else "no reason"
 
     def _explain(self, status: int, said: str) -> str:
         if status in (401, 403):  # the body may quote part of the key
@@ -119,6 +146,8 @@ class EndpointChat:
             variable = self.settings.api_key_env
             return f"The endpoint at {self._host} refused access ({status}); check that ${variable} {state}."
         advice = "check the model's name and the base URL" if status < 429 else "try again later"
+        words = said.replace(self.settings.model, "")
+        advice = next((text for cause, text in _ADVICE.items() if re.search(rf"\b({cause})", words, re.I)), advice)
         return f"The endpoint at {self._host} answered {status} for {self.settings.model} ({said}); {advice}."
 
 

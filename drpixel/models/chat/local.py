@@ -101,7 +101,7 @@ class LocalChat:
             else:
                 token = int(logits.argmax())
             if matcher and (not matcher.consume_token(token) or matcher.is_error()):
-                raise ChatError(f"The constraint cannot be met: {first_line(Exception(matcher.get_error()))}.")
+                raise ChatError(f"The constraint cannot be met: {first_line(matcher.get_error())}.")
             return token
 
         return choose

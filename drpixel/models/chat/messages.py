@@ -81,6 +81,11 @@ class Reply:
         _, closed, rest = self.text.partition("</think>")
         return rest.strip() if closed or self.text.startswith("<think>") else self.text
 
+    @property
+    def lost_in_thought(self) -> bool:
+        """Its reasoning used up every token that it was allowed."""
+        return self.truncated and not self.conclusion
+
 
 class ChatError(DrpixelError):
     """The model gave no reply."""

@@ -11,7 +11,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from drpixel.config.agent import ChatSettings
 from drpixel.errors import DrpixelError, first_line
 from drpixel.models.chat.template import ChatTemplate, PlacedImage, Prompt
-from drpixel.models.loading import best_device, fastest_dtype, model_folder
+from drpixel.models.loading import best_device, fastest_dtype, loading, model_folder, require_vision
 
 _STRETCH = 1024  # tokens a pass, which bounds the memory of attention
 
@@ -27,19 +27,16 @@ class Network:
         images_kept: int = 32,
     ) -> None:
         """With `in_parts` the weights stay in main memory, for the caller to spread over devices."""
+        require_vision(settings.model)
         folder = model_folder(settings.model)
         self.device = device or best_device()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        try:
+        with loading(settings.model):
             self.template = ChatTemplate(folder)
             self.model = transformers.AutoModelForImageTextToText.from_pretrained(
                 folder, dtype=dtype or fastest_dtype(self.device), device_map="cpu" if in_parts else self.device
             )
-        except (OSError, ValueError, AttributeError) as error:
-            raise DrpixelError(
-                f"{settings.model} does not load as a chat model that takes images ({first_line(error)})."
-            ) from error
         if settings.adapter:
             self.model = _with_adapter(self.model, settings.adapter)
         self.model.eval()

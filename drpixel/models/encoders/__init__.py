@@ -2,6 +2,7 @@
 
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.models.encoders.encoder import Backend, Encoder, Vectors
+from drpixel.models.loading import loading
 
 __all__ = ["Encoder", "Vectors", "is_light", "load_encoder"]
 
@@ -12,17 +13,19 @@ def is_light(settings: EmbedderSettings) -> bool:
 
 
 def load_encoder(settings: EmbedderSettings, threads: int | None = None) -> Encoder:
-    backend: Backend
+    with loading(settings.model):
+        return Encoder(_backend(settings, threads), settings)
+
+
+def _backend(settings: EmbedderSettings, threads: int | None) -> Backend:
     if is_light(settings):
         from drpixel.models.encoders.onnx import OnnxBackend
 
-        backend = OnnxBackend(settings)
-    elif settings.backend == "vllm":
+        return OnnxBackend(settings)
+    if settings.backend == "vllm":
         from drpixel.models.encoders.vllm import VllmBackend
 
-        backend = VllmBackend(settings)
-    else:
-        from drpixel.models.encoders.sentence import SentenceBackend
+        return VllmBackend(settings)
+    from drpixel.models.encoders.sentence import SentenceBackend
 
-        backend = SentenceBackend(settings, threads)
-    return Encoder(backend, settings)
+    return SentenceBackend(settings, threads)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from drpixel.config.corpus import EmbedderSettings
-from drpixel.errors import DrpixelError
+from drpixel.errors import DrpixelError, first_line
 from drpixel.models.pictures import fit
 
 Vectors = NDArray[np.float32]
@@ -36,19 +36,23 @@ class Encoder:
 
     def images(self, images: Sequence[Image]) -> Vectors:
         fitted = [fit(image, self._settings.max_pixels) for image in images]
-        return self._unit(self._backend.encode(fitted, query=False))
+        return self._unit_vectors(fitted, query=False)
 
     def passages(self, texts: Sequence[str]) -> Vectors:
-        return self._unit(self._backend.encode([self._as_text(text) for text in texts], query=False))
+        return self._unit_vectors([self._as_text(text) for text in texts], query=False)
 
     def queries(self, texts: Sequence[str]) -> Vectors:
-        return self._unit(self._backend.encode([self._as_text(text) for text in texts], query=True))
+        return self._unit_vectors([self._as_text(text) for text in texts], query=True)
 
     def _as_text(self, text: str) -> str:
         """Splits anything that the tokenizer would take for an image placeholder or the end of a turn."""
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
 
-    def _unit(self, vectors: Vectors) -> Vectors:
+    def _unit_vectors(self, inputs: Sequence[str] | Sequence[Image], *, query: bool) -> Vectors:
+        try:
+            vectors = self._backend.encode(inputs, query=query)
+        except RuntimeError as error:  # as when a GPU is full
+            raise DrpixelError(f"The encoder {self._settings.model} failed ({first_line(error)}).") from error
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not (np.isfinite(lengths) & (lengths > 0)).all():
             raise NotFinite(f"The encoder {self._settings.model} returned a vector that is zero or not finite.")

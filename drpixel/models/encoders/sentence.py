@@ -12,7 +12,6 @@ from sentence_transformers.base.modules import Transformer
 from sentence_transformers.sentence_transformer.modules import Pooling
 
 from drpixel.config.corpus import EmbedderSettings
-from drpixel.errors import DrpixelError, first_line
 from drpixel.models.encoders.encoder import Vectors
 from drpixel.models.loading import best_device, fastest_dtype, model_folder
 
@@ -22,10 +21,7 @@ class SentenceBackend:
         if threads:
             torch.set_num_threads(threads)
         transformers.logging.disable_progress_bar()
-        try:
-            self.model = _load(model_folder(settings.model))
-        except (OSError, ValueError, ImportError) as error:
-            raise DrpixelError(f"The encoder {settings.model} cannot be loaded: {first_line(error)}.") from error
+        self.model = _load(model_folder(settings.model))
         self._batch_size = settings.batch_size
         self._lock = threading.Lock()
         self.takes_images = self.model.supports("image")

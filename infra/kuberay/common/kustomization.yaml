@@ -1,4 +1,4 @@
-# What the service and the jobs share. Put your image and your buckets here.
+# What the service and the jobs share. Put your image, your buckets and their region here.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources: [cluster.yaml, network.yaml]
@@ -14,6 +14,8 @@ configMapGenerator:
     literals:
       - DRPIXEL_CORPUS=s3://drpixel/corpus
       - PDFS=s3://drpixel/pdfs
+      - QUESTIONS=s3://drpixel/questions
+      - RUNS=s3://drpixel/runs
       - AWS_REGION=us-east-1
 
 replacements:

@@ -5,8 +5,8 @@ metadata:
   name: drpixel-distil
 spec:
   entrypoint: >-
-    python jobs/distil.py s3://drpixel/questions.jsonl --corpus "$DRPIXEL_CORPUS"
-    --out s3://drpixel/runs/distil --config /etc/drpixel/settings.yaml
+    python jobs/distil.py "$QUESTIONS/train.jsonl" --held-out "$QUESTIONS/eval.jsonl"
+    --corpus "$DRPIXEL_CORPUS" --out "$RUNS/distil" --config /etc/drpixel/settings.yaml
   submissionMode: HTTPMode  # so that the head's shell, which has the variables, reads the lines above
   backoffLimit: 2
   shutdownAfterJobFinishes: true

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from drpixel.agent.layout import Kind, parts
+from drpixel.agent.guide.parts import Kind, parts
 from drpixel.corpus.page import Box, Page
 
 _FUNCTION_WORDS = re.compile(
@@ -20,7 +20,7 @@ _VISUAL = 1.25  # a table or chart has few words, and is often where the prose t
 
 
 @dataclass(frozen=True)
-class Region:
+class Match:
     page: int  # an index into the pages given
     box: Box
     kind: Kind
@@ -56,7 +56,7 @@ def coverage(question: str, pages: Sequence[Page]) -> float:
     return max((len(wanted & words) / len(wanted) for words in found.values()), default=0.0)
 
 
-def best_regions(question: str, pages: Sequence[Page]) -> list[Region]:
+def best_regions(question: str, pages: Sequence[Page]) -> list[Match]:
     """Regions of `pages`, which are in the order of a search: best first, and none twice for the same words."""
     wanted = _with_pairs(terms(question))
     candidates = []
@@ -77,7 +77,7 @@ def best_regions(question: str, pages: Sequence[Page]) -> list[Region]:
     for candidate in sorted(candidates, key=score, reverse=True):
         if not any(candidate.repeats(other) for other in chosen):
             chosen.append(candidate)
-    return [Region(each.page, each.box, each.kind, score(each) / score(chosen[0])) for each in chosen]
+    return [Match(each.page, each.box, each.kind, score(each) / score(chosen[0])) for each in chosen]
 
 
 def _with_pairs(words: list[str]) -> set[str]:

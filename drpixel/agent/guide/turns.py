@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from drpixel.agent.guide.matching import best_regions, coverage, terms
 from drpixel.agent.pictures import picture
 from drpixel.agent.protocol import NOT_FOUND, as_text
-from drpixel.agent.regions import best_regions, coverage, terms
 from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import ANSWER, Action, Reading, Step, Trajectory, View
 from drpixel.agent.transcript import reading
@@ -93,6 +93,9 @@ class Guide:
     def _read(self, episode: Trajectory, lead: _Lead) -> Step:
         messages = reading(episode, lead.views, lambda view: picture(self._retriever, view, episode.display))
         reply = self._model.reply(messages, _READ)
+        if reply.lost_in_thought:  # a reasoning model needs room, and the odds of its reasoning say nothing
+            whole = self._model.reply(messages)
+            reply = replace(whole, usage=reply.usage + whole.usage)
         read = Reading(as_text(reply.conclusion).removesuffix("."), math.exp(sum(reply.logprobs)))
         score = _score(read.confidence, lead.match) * (_SUSPECT if _suspect(read, episode.question, lead) else 1)
         if read.text and score >= self._least_score and (not self._best or score > self._best[0]):
