@@ -104,6 +104,6 @@ def storage_errors(what: str) -> Iterator[None]:
         from_s3fs = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))  # slow to import
         if not (from_s3fs or isinstance(error, OSError | ValueError | RuntimeError)):
             raise
-        cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0]
+        cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0].removeprefix("LanceError(IO): ")
         cause = "there is no such file" if isinstance(error, FileNotFoundError) and "Errno 2" in cause else cause
         raise DrpixelError(f"Could not {what}: {cause}.") from error

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +29,8 @@ def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
         return folder
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        folder = Path(snapshot_download(name, allow_patterns=list(files)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a full disk, ahead of its error
+            folder = Path(snapshot_download(name, allow_patterns=list(files)))
     except Exception as error:  # the hub's client raises many unrelated types
         raise DrpixelError(
             f"The model {name} is not a folder and cannot be downloaded ({first_line(error)}); "

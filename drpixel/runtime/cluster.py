@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shutil
 import sys
 import tempfile
 import warnings
@@ -16,6 +17,7 @@ from drpixel.errors import DrpixelError, first_line
 CORES_PER_MODEL = 8  # torch gains little from more, and each copy of a model costs its memory
 # Without these, glibc returns each page's memory to the kernel and has it zeroed again for the next.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+_LEAST_ROOM = 10 << 20  # bytes
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
@@ -102,6 +104,7 @@ def _started() -> Iterator[None]:
     from ray._private.node import Node
     from ray._private.utils import DeferSigint
 
+    _require_room()
     real_home = str(Path.home())
     with ExitStack() as stack:
         stack.callback(_reread_environment)
@@ -125,6 +128,15 @@ def _started() -> Iterator[None]:
             )
             stack.enter_context(connection)
         yield
+
+
+def _require_room() -> None:
+    """Without it, Ray waits half a minute for its own processes and then names no cause."""
+    from ray._common.utils import get_default_system_temp_dir
+
+    (folder := Path(get_default_system_temp_dir())).mkdir(parents=True, exist_ok=True)
+    if shutil.disk_usage(folder).free < _LEAST_ROOM:
+        raise DrpixelError(f"The disk under {folder} is full, and Ray keeps its logs there; free it, or set $TMPDIR.")
 
 
 def _connect(**options: Any) -> Any:

@@ -71,6 +71,8 @@ def _require_gpus(settings: Settings) -> None:
 def _run(app: serve.Application) -> None:
     try:
         serve.run(app, name=NAME)
-    except RuntimeError as error:  # its text is the traceback of a replica
-        causes = re.findall(r"^[\w.]+(?:Error|NotFound): (.+)$", str(error), re.MULTILINE)
+    except RuntimeError:
+        deployments = serve.status().applications[NAME].deployments.values()
+        tracebacks = "\n".join(deployment.message for deployment in deployments)
+        causes = re.findall(r"^[\w.]+(?:Error|NotFound): (.+)$", tracebacks, re.MULTILINE)
         raise DrpixelError(causes[-1] if causes else "A replica did not start; the logs have the cause.") from None

@@ -6,6 +6,7 @@ import sys
 import time
 
 import psutil
+import pytest
 
 from tests.commands import DRPIXEL, drpixel, drpixel_json, interruptible
 from tests.pdfs import write_endless_pdf, write_pdf
