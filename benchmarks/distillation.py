@@ -77,7 +77,7 @@ def interval(found: Estimate) -> str:
     return f"{found.value:.2f} ({found.low:.2f} to {found.high:.2f})"
 
 
-def main(folder: Path, reports: int = 30, unseen: int = 40) -> None:
+def main(folder: Path, reports: int = 25, unseen: int = 32) -> None:
     """Trains on four questions about each of `reports`, and tests on one about each of `unseen`."""
     harbours = write_harbours(folder / "pdfs", reports + unseen)
     (folder / "prompt.txt").write_text(PROMPT)

@@ -5,24 +5,17 @@
 Files that fail are listed in the report and do not fail the job, which would only be run again in vain.
 """
 
-import argparse
 import json
-import sys
 from dataclasses import asdict
 
 import drpixel
-from drpixel.errors import DrpixelError
+from drpixel.cli.jobs import job_log, job_parser
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser = job_parser(__doc__, needs_corpus=True)
 parser.add_argument("sources", nargs="+")
-parser.add_argument("--corpus", required=True, help="a place that outlives the job and that every node reaches")
 parser.add_argument("--prune", action="store_true")
 parser.add_argument("--retry-failed", action="store_true")
-parser.add_argument("--config", action="append")
-parser.add_argument("--set", action="append", dest="overrides", metavar="KEY=VALUE")
 
-try:
+with job_log():
     report = drpixel.ingest(**vars(parser.parse_args()))
-except DrpixelError as error:
-    sys.exit(str(error))
 print(json.dumps(asdict(report), indent=2))

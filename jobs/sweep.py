@@ -6,36 +6,27 @@
 It fails while any episode or verdict is still owed after an outage, so that a retry of the job finishes them.
 """
 
-import argparse
-import logging
 import sys
 
-from drpixel.errors import DrpixelError
+from drpixel.cli.jobs import job_log, job_parser
 from drpixel.evaluation.planning import Request
 from drpixel.evaluation.report import write_report
 from drpixel.evaluation.store import Results
 from drpixel.evaluation.workflows import sweep
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser = job_parser(__doc__)
 parser.add_argument("grid")
 parser.add_argument("--out", required=True, help="a place that outlives the job")
 parser.add_argument("--questions", default="")
-parser.add_argument("--corpus", help="a place that every node reaches")
 parser.add_argument("--limit", type=int)
 parser.add_argument("--skip-missing", action="store_true")
 parser.add_argument("--retrieval-only", action="store_true")
 parser.add_argument("--no-pages", action="store_false", dest="pages", help="copy no page images into the report")
-parser.add_argument("--config", action="append", default=[])
-parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
 options = parser.parse_args()
 
-logging.basicConfig(format="%(message)s")
-logging.getLogger("drpixel").setLevel(logging.INFO)
-try:
-    given = Request(options.questions, options.corpus, options.config, options.set, options.retrieval_only)
+with job_log():
+    given = Request(options.questions, options.corpus, options.config, options.overrides, options.retrieval_only)
     scored = sweep(options.grid, options.out, given, limit=options.limit, skip_missing=options.skip_missing)
     print(write_report(Results(options.out), scored, pages=options.pages))
-except DrpixelError as error:
-    sys.exit(str(error))
 if errors := [outcome.error for one in scored for outcome in one.outcomes if outcome.error]:
     sys.exit(f"{len(errors)} episodes failed. The first: {errors[0]}")

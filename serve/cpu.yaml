@@ -9,7 +9,7 @@ applications:
     import_path: drpixel.service.application:build
     route_prefix: /
     runtime_env:
-      env_vars: {RAY_max_direct_call_object_size: "4000000"}  # pages travel inside replies
+      env_vars: {RAY_max_direct_call_object_size: "4000000", MALLOC_ARENA_MAX: "2"}  # as in service/application.py
     args:
       config: [cpu]
     deployments:

@@ -14,7 +14,7 @@ from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import ANSWER, Action, Result, Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
 from drpixel.errors import DrpixelError, NotFound, UsageError
-from drpixel.models.chat import ChatError, ChatModel, ContextOverflow
+from drpixel.models.chat import ChatError, ChatModel, ContextOverflow, OverQuota
 from drpixel.retrieval.hits import Retriever
 
 
@@ -60,10 +60,9 @@ class Agent:
                     episode = self._respond(before, episode, rules)
             except UsageError:
                 raise
-            except ContextOverflow as error:
-                episode = replace(episode, status="context_full", error=str(error))
             except ChatError as error:
-                episode = replace(episode, status="model_error", error=str(error))
+                full = isinstance(error, ContextOverflow) and not isinstance(error, OverQuota)
+                episode = replace(episode, status="context_full" if full else "model_error", error=str(error))
             except DrpixelError as error:
                 episode = replace(episode, status="search_error", error=str(error))
             if len(episode.steps) > len(before.steps):

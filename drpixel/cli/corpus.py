@@ -1,6 +1,5 @@
 """Commands that build, inspect and search a corpus."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -118,8 +117,7 @@ def status(
     out.print(plain(f"{facts['corpus']}: {facts['documents']} documents, {facts['pages']} pages"), style="bold")
     out.print(plain(f"Profile {facts['profile']}; embedder {facts['embedder'] or 'none (keywords only)'}."))
     if facts["reindexing"]:
-        command = shlex.join(["drpixel", "reindex", "--set", f"embedder.model={facts['reindexing']}"])
-        out.print(plain(f"A reindex has begun and not finished; its command goes on with it: {command}"))
+        out.print(plain(f"A reindex to {facts['reindexing']} has not finished; the command that began it goes on."))
     shown = facts["contents"][:_LISTED]
     width = min(40, max((len(row["doc"]) for row in shown), default=0))
     for row in shown:

@@ -7,6 +7,8 @@ from drpixel.config.agent import ChatSettings
 from drpixel.config.bounds import require_positive
 from drpixel.errors import UsageError
 
+Arm = Literal["uniform", "answer", "ranked", "full"]
+
 
 @dataclass
 class TeacherSettings(ChatSettings):
@@ -38,7 +40,7 @@ class StudentSettings:
 
 @dataclass
 class WeightSettings:
-    arm: Literal["uniform", "answer", "ranked", "full"] = "full"  # each adds one part of the method to the last
+    arm: Arm = "full"  # each adds one part of the method to the last
     pool: Literal["all", "question", "trajectory"] = "all"  # what a credit is ranked against
     rescale: Literal["none", "mean", "trajectory"] = "none"
     answer: float = 1.5  # the weight of the final turn

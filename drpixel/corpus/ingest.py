@@ -46,7 +46,7 @@ def ingest(
     report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
     for listing in listings:
         if prune and listing.unreadable:
-            log.warning("Nothing was pruned from the source that holds %s, which failed.", listing.unreadable[0].source)
+            log.warning("Pruning was held back, as %s could not be listed.", listing.unreadable[0].source)
     if corpus.catalog().state.untidy:
         tidy(corpus)
     return report
@@ -154,12 +154,14 @@ def _part(arrival: Arrival, first: int, end: int) -> Part:
 def _drop_missing(listings: Sequence[Listing], prune: bool, is_gone: Callable[[str], bool], catalog: Catalog) -> int:
     """Forgets failures whose file is gone, and with `prune` documents too. Only a whole listing tells of that."""
     listed = {file.source for listing in listings for file in listing.files}
-    scopes = [listing.scope for listing in listings if not listing.unreadable]
+    whole = [listing.scope for listing in listings if not listing.unreadable]
+    doubtful = [listing.scope for listing in listings if listing.unreadable]
     columns = (catalog.table[name].to_pylist() for name in ("source", "serial"))
     missing = [
         source
         for source, serial in zip(*columns, strict=True)
-        if source not in listed and (prune or not serial) and any(scope.match(source) for scope in scopes)
+        if source not in listed and (prune or not serial) and any(scope.match(source) for scope in whole)
+        if not any(scope.match(source) for scope in doubtful)
     ]
     # A listing leaves out hidden files, and those that came while this run was working.
     return sum(bool(catalog.documents.pop(source).serial) for source in filter(is_gone, missing))

@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 from drpixel.corpus.records import Description, Failure
-from drpixel.errors import DrpixelError, first_line
+from drpixel.errors import DrpixelError, NotFound, first_line
 from drpixel.storage import absolute, filesystem, is_remote
 
 SUFFIXES = (".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
@@ -33,14 +33,14 @@ class Listing:
 
 
 def list_sources(sources: Sequence[str | os.PathLike[str]], *, skip: str = "") -> list[Listing]:
-    """One that cannot be listed is a failure beside the others, and an error only if none can."""
+    """One that is missing or empty is a failure beside the others, and an error only if all are."""
     listings, errors = [], []
     for source in sources:
         try:
             listings.append(list_source(source, skip=skip))
-        except DrpixelError as error:
+        except NotFound as error:
             errors.append(error)
-            listings.append(Listing(re.compile("(?!)"), unreadable=[Failure(os.fspath(source), first_line(error))]))
+            listings.append(Listing(re.compile(""), unreadable=[Failure(os.fspath(source), first_line(error))]))
     if len(errors) == len(sources):
         raise errors[0]
     return listings
@@ -67,11 +67,11 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
     except DrpixelError:
         raise
     except FileNotFoundError as error:
-        raise DrpixelError(f"{uri} does not exist.") from error
+        raise NotFound(f"{uri} does not exist.") from error
     except Exception as error:  # each object store's client has types of its own
         raise DrpixelError(f"{uri} could not be listed: {first_line(error)}.") from error
     if not listing.files and not listing.unreadable:
-        raise DrpixelError(f"{uri} holds no PDFs (nor PNG, JPEG or TIFF scans).")
+        raise NotFound(f"{uri} holds no PDFs (nor PNG, JPEG or TIFF scans).")
     listing.files.sort(key=lambda file: file.source)
     return listing
 

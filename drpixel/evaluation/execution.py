@@ -76,10 +76,10 @@ def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
 
 
 def _search(job: Job, results: Results, plans: Sequence[Plan], todo: dict[str, tuple[int, int]]) -> None:
-    player, rows = Player(plans), []
+    player, rows, earlier = Player(plans), [], results.episodes.done()
     with job.bars("searches") as progress:
         for key, place in todo.items():
-            if (episode := player.play(*place)).error:  # stored, it would lose to an earlier call's ranking
+            if (episode := player.play(*place)).error and key in earlier:  # whose ranking would hide this
                 raise DrpixelError(episode.error)
             rows.append(episode_row(key, episode))
             if progress:

@@ -54,9 +54,10 @@ def read_grid(grid: str, given: Request) -> list[Request]:
 
 def _is_fixed(levels: list[dict[str, Any]], fixed: set[str]) -> bool:
     """Whether the command line sets what the labels name, or leaves nothing to tell the levels apart."""
-    touched = fixed & {key for level in levels for key in level}
+    named = {key for key in fixed if not key.endswith(("corpus", "base_url")) and all(key in one for one in levels)}
     rests = [{key: level[key] for key in level.keys() - fixed} for level in levels]
-    return bool(touched & {"questions", "reader.model"} or (touched and rests.count(rests[0]) == len(rests)))
+    alike = rests != levels and rests.count(rests[0]) == len(rests)
+    return alike or any(level[key] != levels[0][key] for key in named for level in levels)
 
 
 def _content(grid: str, path: Path) -> dict[str, Any]:

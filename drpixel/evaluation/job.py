@@ -96,4 +96,4 @@ class Job(ExitStack):
     def _count(self, failed_before: set[str], finished: Finished) -> None:
         """An item that fails again is no sign of an outage, and must not keep every run from the items behind it."""
         (key, error, _), usage = finished
-        self._meter.count(usage, error if self._outages and key not in failed_before else "")
+        self._meter.count(usage, error, telling=self._outages and key not in failed_before)

@@ -115,10 +115,10 @@ class Meter:
         self._done = self._failures = 0
         self._before, self._logged = self.tokens, time.monotonic()
 
-    def count(self, usage: Usage, error: str = "") -> None:
+    def count(self, usage: Usage, error: str = "", telling: bool = True) -> None:
         self.tokens += usage.input_tokens + usage.output_tokens
         self._done += 1
-        self._failures = self._failures + 1 if error else 0
+        self._failures = self._failures + telling if error else 0
         if self._on_progress:
             self._on_progress(self._done, self._total)
         if self._done == self._total:

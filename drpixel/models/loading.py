@@ -57,7 +57,8 @@ def require_vision(name: str) -> None:
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES as kinds
 
     with loading(name):
-        kind = json.loads((model_folder(name, ("config.json",)) / "config.json").read_bytes()).get("model_type")
+        folder = local_copy(f"{name}/config.json").parent if is_remote(name) else model_folder(name, ("config.json",))
+        kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
     if kind not in kinds:
         raise DrpixelError(f"The model {name} is no chat model that takes images; name one that does.")
 

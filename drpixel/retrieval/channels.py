@@ -28,11 +28,12 @@ def keyword_ranking(
         prefilter=True,
         limit=depth,
     )
-    scores = dict(zip(table["key"].to_pylist(), table["_score"].to_pylist(), strict=True))
+    keys = table["key"].to_pylist()  # two builders at once can give a baseline's unit two rows
+    scores = dict(zip(keys, table["_score"].to_pylist(), strict=True))
     ranking = Ranking(scores, settings.keywords, min(scores.values()) if len(scores) == depth else 0)
     if not settings.reread:
         return ranking, 1
-    return _reread(snapshot, query, ranking, dict(zip(scores, table["text"].to_pylist(), strict=True)))
+    return _reread(snapshot, query, ranking, dict(zip(keys, table["text"].to_pylist(), strict=True)))
 
 
 def _reread(snapshot: Snapshot, query: str, ranking: Ranking, texts: dict[int, str]) -> tuple[Ranking, float]:

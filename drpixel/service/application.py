@@ -18,8 +18,10 @@ from drpixel.service.library import Library
 from drpixel.service.problems import RETRY_AFTER_SECONDS
 
 NAME = "drpixel"
-# Pages are read once, so they travel inside the reply, and not by way of the object store.
-_ENVIRONMENT = {"RAY_max_direct_call_object_size": "4000000"}
+ENVIRONMENT = {
+    "RAY_max_direct_call_object_size": "4000000",  # pages are read once, so they skip the object store
+    "MALLOC_ARENA_MAX": "2",  # or glibc keeps for each thread, in time, the most that any request needed
+}
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
@@ -85,7 +87,7 @@ def _deployment(kind: type, name: str, replicas: int, gpus: float = 0, **options
         kind,
         name=name,
         num_replicas=replicas,
-        ray_actor_options={"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": _ENVIRONMENT}},
+        ray_actor_options={"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": ENVIRONMENT}},
         logging_config={"enable_access_log": False},
         max_constructor_retry_count=3,
         graceful_shutdown_wait_loop_s=0.2,

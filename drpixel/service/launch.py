@@ -14,7 +14,7 @@ from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.runtime.cluster import capacity, cluster, has_gpu, is_private
-from drpixel.service.application import NAME, application, engine_of
+from drpixel.service.application import ENVIRONMENT, NAME, application, engine_of
 from drpixel.service.guard import is_loopback, key_digest
 from drpixel.service.library import Library
 from drpixel.service.site import listen
@@ -33,6 +33,7 @@ def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterato
     with listen(host, port) as probe:  # Serve would only retry a taken port until it gives up
         port = probe.getsockname()[1]
     log.info("Starting with the reader %s (%s).", settings.reader.model, engine_of(settings))
+    os.environ.setdefault("MALLOC_ARENA_MAX", ENVIRONMENT["MALLOC_ARENA_MAX"])  # for Ray's own processes too
     with cluster():
         for name in ("ray.serve", "ray"):
             logging.getLogger(name).disabled = True

@@ -1,10 +1,11 @@
 """All four stages, in one folder."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
 from drpixel.api import Location
 from drpixel.config import Settings
+from drpixel.config.training import Arm
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.job import Bars, no_bars
@@ -26,10 +27,13 @@ def distil(
     """Each stage's report. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
     require_vision(settings.reader.model)  # before the teacher is paid
-    retry = not has_begun(f"{folder}/{arm}")  # one more trajectory would void the checkpoints
     with cluster():
-        rollouts = write_rollouts(syllabus, folder, corpus, settings, bars, retry)
-        if retry and len(rollouts.failed) > _TOLERATED * rollouts.rollouts:
+        # Once training has begun, a failed rollout that now succeeds would change the data, and void the checkpoints.
+        for retry in (False, True) if any(has_begun(f"{folder}/{name}") for name in get_args(Arm)) else (True,):
+            rollouts = write_rollouts(syllabus, folder, corpus, settings, bars, retry)
+            if len(rollouts.failed) <= _TOLERATED * rollouts.rollouts:
+                break
+        else:
             count, reason = len(rollouts.failed), rollouts.failed[0]["reason"]
             raise DrpixelError(f"{count} rollouts failed; run this again to finish them. {reason}")
         if rollouts.stopped:

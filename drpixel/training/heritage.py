@@ -22,9 +22,10 @@ def note_settings(folder: str, settings: Settings) -> None:
 
 
 def pass_on(source: str, folder: str) -> None:
-    """So that the next stage finds the note beside its input."""
+    """So that the next stage finds the note beside its input. A folder with rollouts of its own keeps theirs."""
     with storage_errors(f"read {source}"):
-        if source != folder and filesystem(source).exists(path := f"{source}/{_NOTE}"):
+        own = source == folder or filesystem(folder).exists(f"{folder}/rollouts.lance")
+        if not own and filesystem(source).exists(path := f"{source}/{_NOTE}"):
             write_whole(f"{folder}/{_NOTE}", [filesystem(path).cat_file(path)])
 
 

@@ -55,7 +55,8 @@ def train(source: ExampleFile, out: Location, settings: Settings, on_progress: P
         if earlier.key != key:
             raise UsageError(f"{folder} holds an adapter from other data or settings; name another --out.")
 
-    require_vision(settings.reader.model)
+    if not os.path.isabs(model := settings.reader.model) or os.path.exists(model):  # else only workers may have it
+        require_vision(model)
     write_whole(f"{folder}/{_SOURCE}", [source.uri.encode()])  # Ray Train would not say why it cannot write here
     with cluster():
         progress = _fit(source, folder, key, settings, on_progress)
@@ -72,8 +73,9 @@ def train(source: ExampleFile, out: Location, settings: Settings, on_progress: P
 
 
 def has_begun(folder: str) -> bool:
+    """The curves are written with each checkpoint, and at the end."""
     with storage_errors(f"read {folder}"):
-        return filesystem(folder).exists(f"{folder}/checkpoints")
+        return filesystem(folder).exists(f"{folder}/tensorboard")
 
 
 def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_progress: Progress | None) -> Any:

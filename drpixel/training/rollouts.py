@@ -62,7 +62,7 @@ def write_rollouts(
     tasks = {task.key: task for task in _assignments(questions, settings)}
     results, grader = Results(out), grader_of(settings.judge)
     ledger = Ledger(f"{results.uri}/rollouts.lance")
-    note_settings(results.uri, settings)
+    ledger.add([])  # a folder that cannot be written to should show before the teacher is paid
     with Job([settings.limits], bars, retry=retry) as job:
         settled = job.settled(ledger)
         todo = [task for key, task in tasks.items() if key not in settled]
@@ -95,6 +95,7 @@ def write_rollouts(
     kept = {key: tasks[key] for found in correct.values() for *_, key in sorted(found)[: settings.rollouts.keep]}
     file = ExampleFile(f"{results.uri}/trajectories.jsonl")
     if kept:  # a run that went wrong must not empty the file of one that did not
+        note_settings(results.uri, settings)
         file.write(as_example(rollout, task.question, _name(task)) for task, rollout in _finished(ledger, kept))
     return RolloutReport(
         file.uri,

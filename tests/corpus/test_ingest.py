@@ -220,3 +220,12 @@ def test_a_newer_format_is_refused_by_name(library, table):
     getattr(library.corpus, table).open().update_schema_metadata({"drpixel": json.dumps({"format": 99})})
     with pytest.raises(DrpixelError, match="format version 99"):
         library.found("apples")
+
+
+def test_a_source_that_is_empty_keeps_its_documents_from_the_prune_of_a_folder_above(library):
+    library.write("a.pdf", "Otters.")
+    library.write("mount/b.pdf", "Herons.")
+    library.ingest()
+    (library.folder / "mount/b.pdf").unlink()
+    report = drpixel.ingest([library.folder, library.folder / "mount"], corpus=library.uri, prune=True)
+    assert (report.removed, len(report.failed)) == (0, 1)

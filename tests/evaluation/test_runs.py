@@ -257,4 +257,6 @@ def test_the_command_line_drops_only_an_axis_that_it_fixes(tmp_path):
 
     assert readers(grid, "reader.base_url=http://new") == [("a", "http://new"), ("b", "http://new")]
     assert readers(grid, "reader.model=c") == [("c", "http://old")]
+    grid.write_text("axes: {arm: {page: {eval.setting: page, eval.seed: 1}, text: {eval.setting: text}}}")
+    assert len(readers(grid, "eval.setting=text")) == 1
     assert len(readers("training", "reader.model=c")) == 3  # its seeds

@@ -1,6 +1,7 @@
 """drpixel's own question file."""
 
 import difflib
+import unicodedata
 
 from drpixel.evaluation.benchmarks import fields
 from drpixel.evaluation.benchmarks.rows import Row
@@ -14,7 +15,7 @@ def own(row: Row) -> Question:
     if "question" not in row.fields:
         near = difflib.get_close_matches("question", row.fields, n=1)
         raise row.fault("has no question" + (f"; rename the field {near[0]!r}" if near else ""))
-    text, label = row.required("question"), row.text("modality").lower()
+    text, label = row.required("question"), unicodedata.normalize("NFKC", row.text("modality")).lower().rstrip(".")
     evidence = [item for entry in row.each("evidence") for item in _evidence(_renamed(entry), required=True)]
     return Question(
         row.text("id") or fields.content_id(text, row.text("image")),

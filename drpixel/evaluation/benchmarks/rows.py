@@ -37,7 +37,7 @@ class Row:
         if isinstance(value, float):
             value = None if value != value else int(value) if value.is_integer() else value
         if isinstance(value, list):
-            value = ", ".join(map(str, value))
+            value = ", ".join(str(item) for item in value if item is not None)
         return "" if value is None else valid_unicode(str(value)).replace("\r\n", "\n").strip()
 
     def required(self, name: str) -> str:

@@ -20,6 +20,7 @@ from drpixel.models.chat.messages import (
     Decoding,
     Grammar,
     Message,
+    OverQuota,
     Part,
     Reply,
     Usage,
@@ -110,7 +111,8 @@ class EndpointChat:
                 status = error.status_code
                 over_quota = status == 429 and "request too large" in said.lower()
                 if status == 413 or over_quota or (status in (400, 422) and _TOO_LARGE.search(said)):
-                    raise ContextOverflow(f"The request is too large for {self._host}: {said}.") from None
+                    kind = OverQuota if over_quota else ContextOverflow
+                    raise kind(f"The request is too large for {self._host}: {said}.") from None
                 named = {name for name in _OPTIONAL if name in options | extra and re.search(rf"\b{name}\b", said)}
                 if not (status in (400, 403, 422) and named and _UNSUPPORTED.search(said)):
                     raise ChatError(self._explain(status, said)) from None

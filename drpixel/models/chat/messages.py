@@ -95,6 +95,10 @@ class ContextOverflow(ChatError):
     """The request has more tokens, images or bytes than the model takes. A smaller one may pass."""
 
 
+class OverQuota(ContextOverflow):
+    """It is too large for the account and not for the model, so a refusal of the smallest is an outage."""
+
+
 class ChatModel(Protocol):
     """Safe to call from many threads. Every failure is a ChatError."""
 
