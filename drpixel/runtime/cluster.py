@@ -28,7 +28,9 @@ _LOCAL = {
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }
 # An autoscaler, a forwarder of logs and a reporter of usage, which `ray.init` has no options to leave out.
-_NEEDLESS = ("start_monitor", "start_log_monitor", "start_api_server")
+_NEEDLESS: dict[str, Any] = dict.fromkeys(
+    ("start_monitor", "start_log_monitor", "start_api_server"), lambda *_, **__: None
+)
 
 
 @contextmanager
@@ -118,7 +120,7 @@ def _started() -> Iterator[None]:
         with (
             DeferSigint.create_if_main_thread(),  # while it starts, Ray would swallow Ctrl-C
             _environment(HOME=home),
-            patch.multiple(Node, **dict.fromkeys(_NEEDLESS, lambda *_, **__: None)),
+            patch.multiple(Node, **_NEEDLESS),
         ):
             connection = _connect(
                 address="local",
