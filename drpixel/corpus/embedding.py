@@ -38,7 +38,7 @@ def plan(prepare: Callable[[Any], Batch], space: Space | None, settings: Setting
     space = replace(space, embedder=space.embedder | {"batch_size": settings.embedder.batch_size})
     if is_light(settings.embedder):
         # It loads in a moment, so the task that renders can also embed, and no core waits for another.
-        return [Stage(lambda: lambda task: embed(_light_encoder(space), space, prepare(task)))], 32
+        return [Stage(lambda: lambda task: embed(_light_encoder(space), space, prepare(task)), never_waits=True)], 32
     cpus, gpus = capacity()
     if gpus := gpus if settings.ingest.gpus is None else settings.ingest.gpus:
         actors = Stage(partial(_start, space), actors=gpus, cpus=0, gpus=1)

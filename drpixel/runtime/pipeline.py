@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from drpixel.errors import DrpixelError, UsageError, first_line
-from drpixel.runtime.cluster import capacity, cluster, is_private
+from drpixel.runtime.cluster import capacity, cluster, cores, is_private
 
 Item = TypeVar("Item")
 
@@ -40,6 +40,7 @@ class Stage:
     cpus: float = 1
     gpus: float = 0
     in_flight: int = 1  # items that an actor works on at once, in threads
+    never_waits: bool = False  # so more tasks than cores would only evict each other from the CPU's cache
 
 
 def resumable_map(
@@ -139,7 +140,8 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     # One stage on a cluster that cannot grow needs no budget.
     fixed = len(stages) == 1 and is_private()
     context.op_resource_reservation_enabled = not fixed
-    tasks = ray.data.TaskPoolStrategy(size=min(capacity()[0], len(todo)) if fixed else None)
+    most = min(capacity()[0], len(todo), cores() if stages[0].never_waits else len(todo))
+    tasks = ray.data.TaskPoolStrategy(size=most if fixed else None)
     dataset = ray.data.from_blocks([_block([payload]) for payload in todo])
     for stage in stages:
         options = {
