@@ -57,10 +57,11 @@ def write_whole(uri: str, chunks: Iterable[bytes]) -> None:
 def remove_folder(uri: str) -> None:
     """File by file in an object store, whose `rm` would take a bracket in the name for a pattern."""
     store = filesystem(uri)
-    if not is_remote(uri):
+    if is_remote(uri):
+        for path in store.find(uri):
+            store.rm_file(path)
+    else:
         store.rm(uri, recursive=True)
-    for path in store.find(uri):
-        store.rm_file(path)
 
 
 def local_copy(location: str | os.PathLike[str]) -> Path:
