@@ -27,7 +27,7 @@ lint: setup
 test: setup
 	$(BIN)/pytest
 
-# About 80 minutes on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
+# An estimated 80 minutes on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
 bench: setup
 	@test -d "$(PAPERS)" || { echo "Name a folder of PDFs: make bench PAPERS=..."; exit 2; }
 	$(BIN)/pip install --disable-pip-version-check -q -e '.[bench]'
