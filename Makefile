@@ -1,16 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .uv/bin/uv
 PAPERS ?= $(DRPIXEL_TEST_DATA)/papers
 WORK ?= runs/bench
 
-.PHONY: setup demo lint test bench
+.PHONY: setup demo lint extras test bench
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "drpixel needs Python 3.11 or later; try make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --disable-pip-version-check -e '.[dev]'
+# Any Python can run uv, which then finds or fetches the one that .python-version names.
+# It starts outside the checkout, where pyenv does not read that file and refuse a version that it lacks.
+$(UV):
+	cd / && $(PYTHON) -m venv "$(CURDIR)/.uv"
+	.uv/bin/python -m pip install --quiet --disable-pip-version-check 'uv>=0.14,<1'
+
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv --quiet --clear
+
+.venv/installed: pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(UV) pip install --python .venv --compile-bytecode -e '.[dev]'
 	@touch $@
 
 demo: setup
@@ -24,13 +32,19 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Each extra can be installed. This installs nothing.
+extras: setup
+	for extra in $$($(BIN)/python -c 'from importlib.metadata import metadata; print(*metadata("drpixel").get_all("Provides-Extra"))'); do \
+		$(UV) pip compile --quiet --python .venv --python-platform x86_64-manylinux_2_36 --extra $$extra pyproject.toml >/dev/null || exit 1; \
+	done
+
 test: setup
 	$(BIN)/pytest
 
 # An estimated 80 minutes on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
 bench: setup
 	@test -d "$(PAPERS)" || { echo "Name a folder of PDFs: make bench PAPERS=..."; exit 2; }
-	$(BIN)/pip install --disable-pip-version-check -q -e '.[bench]'
+	$(UV) pip install --quiet --python .venv -e '.[bench]'
 	rm -rf $(WORK)/large
 	$(BIN)/python benchmarks/ingest.py pages $(PAPERS)
 	$(BIN)/python benchmarks/ingest.py encoder $(PAPERS) --keep $(WORK)/large

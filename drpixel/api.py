@@ -110,8 +110,8 @@ def ask(
     overrides: Overrides = None,
     on_progress: Callable[[int, int], None] | None = None,
     on_ingest: Callable[[IngestReport], None] | None = None,
-    on_step: Callable[["Step"], None] = lambda step: None,
-) -> "Trajectory":
+    on_step: Callable[[Step], None] = lambda step: None,
+) -> Trajectory:
     """Ingests `pdfs`, if given, and researches the question. For many questions, keep an `Agent`."""
     from drpixel.agent import Agent, page_tools
     from drpixel.agent.opening import checked_question

@@ -1,7 +1,7 @@
 # From the repository's root:
 #   docker build -f infra/Dockerfile -t drpixel .                           # the cpu profile
 #   docker build -f infra/Dockerfile -t drpixel --build-arg EXTRAS=llm .    # with vLLM, for gpu and paper
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # OpenCV, for OCR, needs the two libraries; vLLM compiles kernels; KubeRay's probes use wget.
 RUN apt-get update \

@@ -47,7 +47,7 @@ def ask(
 
     failed: list[Failure] = []
 
-    def ingested(report: "IngestReport") -> None:
+    def ingested(report: IngestReport) -> None:
         print_ingest(report)
         failed.extend(report.failed)
 
@@ -86,7 +86,7 @@ def ask(
     raise typer.Exit(1 if not concluded else 3 if failed else 0)
 
 
-def _print_step(step: "Step") -> None:
+def _print_step(step: Step) -> None:
     from drpixel.agent.summary import headline
 
     if step.thought:

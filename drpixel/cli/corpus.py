@@ -26,7 +26,7 @@ app = typer.Typer()
 _LISTED = 50  # documents that `status` prints
 
 
-def print_ingest(report: "IngestReport", console: Console = err) -> None:
+def print_ingest(report: IngestReport, console: Console = err) -> None:
     console.print(
         f"{report.added} added, {report.updated} updated, {report.unchanged} unchanged, {report.removed} removed, "
         f"{len(report.failed)} failed; {report.pages} pages stored."
@@ -35,7 +35,7 @@ def print_ingest(report: "IngestReport", console: Console = err) -> None:
         console.print(plain(f"Failed: {failure.source}: {failure.reason}."), style="yellow")
 
 
-def finish_ingest(report: "IngestReport", as_json: bool) -> None:
+def finish_ingest(report: IngestReport, as_json: bool) -> None:
     if as_json:
         print_json(report)
     print_ingest(report, err if as_json else out)

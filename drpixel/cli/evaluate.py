@@ -151,7 +151,7 @@ def unpack(
     print_json({"documents": count}) if as_json else out.print(plain(f"{count} documents are in {folder}."))
 
 
-def _report(folder: str, scored: "list[Scored]", pages: bool, as_json: bool) -> None:
+def _report(folder: str, scored: list[Scored], pages: bool, as_json: bool) -> None:
     from drpixel.evaluation.report import write_report
     from drpixel.evaluation.store import Results
 
@@ -172,7 +172,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
         out.print(plain(f"Graded by {summary['graded_by']}."))
 
 
-def _finish(scored: "list[Scored]") -> None:
+def _finish(scored: list[Scored]) -> None:
     summaries = [one.summary() for one in scored]
     used, projected = (sum(summary["tokens"][name] for summary in summaries) for name in ("used", "projected"))
     print_tokens("reader", used, projected)

@@ -55,7 +55,7 @@ def mcp(
 
 def _open(
     corpus: str | None, config: list[str] | None, overrides: list[str] | None, model: str | None, base_url: str | None
-) -> tuple["Corpus", "Settings"]:
+) -> tuple[Corpus, Settings]:
     from drpixel import api
     from drpixel.config import with_model
 

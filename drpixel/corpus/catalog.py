@@ -40,7 +40,7 @@ class State:
     arxiv: dict[str, Any] = field(default_factory=dict)  # the harvest's watermarks and retries
 
     @classmethod
-    def of(cls, dataset: lance.LanceDataset) -> "State":
+    def of(cls, dataset: lance.LanceDataset) -> State:
         stored = header(dataset)["state"]
         state = cls(**stored)
         state.space, state.next_space = (stored[name] and Space(**stored[name]) for name in ("space", "next_space"))

@@ -26,7 +26,7 @@ def create_indexes(table: Table) -> None:
         if column in dataset.schema.names and not _index(dataset, f"{column}_idx"):
             try:
                 dataset.create_scalar_index(column, **options)
-            except (OSError, RuntimeError):
+            except OSError, RuntimeError:
                 if not _index(table.open(), f"{column}_idx"):  # else another process was first
                     raise
 

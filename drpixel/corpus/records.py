@@ -87,7 +87,7 @@ class Trouble:
     transient: bool
 
     @classmethod
-    def of(cls, error: Exception) -> "Trouble":
+    def of(cls, error: Exception) -> Trouble:
         if isinstance(error, OSError):
             return cls(f"it cannot be read: {error.strerror}" if error.strerror else str(error), transient=True)
         return cls(str(error), transient=False)

@@ -23,7 +23,7 @@ _REFERENCES = re.compile(r"^\s*(?:[\dIVX]+\.?\s+)?(?:References|REFERENCES|Bibli
 _NO_TITLE = re.compile(r"^(untitled|microsoft |slide \d|powerpoint )|\.\w{3,4}$|^\S*$", re.I)
 
 
-def open_document(path: str) -> "Pdf | Scan":
+def open_document(path: str) -> Pdf | Scan:
     """Goes by what the file holds, not by its name."""
     if os.path.getsize(path) == 0:
         raise Broken("the file is empty")

@@ -62,7 +62,7 @@ class Renderer:
             pickle.dump((path, method, calls, self._seconds), child.stdin)
             child.stdin.flush()
             replies = list(iter(lambda: pickle.load(answers), None))
-        except (EOFError, pickle.UnpicklingError, BrokenPipeError):
+        except EOFError, pickle.UnpicklingError, BrokenPipeError:
             status = child.wait()
             _end(child)
             raise self._cause(status) from None

@@ -79,7 +79,7 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
 def _may_match(path: str, pattern: str) -> bool:
     """Whether a glob could match this path, a folder above it, or anything under it."""
     fixed = takewhile(lambda step: "**" not in step, pattern.split("/"))
-    return all(map(fnmatchcase, path.split("/"), fixed))
+    return all(map(fnmatchcase, path.split("/"), fixed, strict=False))
 
 
 def _locate(source: str | os.PathLike[str]) -> str:

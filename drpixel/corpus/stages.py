@@ -19,7 +19,7 @@ from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import image_rows, page_rows
 from drpixel.corpus.text import is_garbled
 from drpixel.models.pictures import decode, fit
-from drpixel.runtime.pipeline import Item, Progress
+from drpixel.runtime.pipeline import Progress
 from drpixel.storage import is_remote
 
 
@@ -47,7 +47,7 @@ class Batch:
     troubles: dict[int, Trouble] = field(default_factory=dict)
 
 
-def packed(work: Iterable[tuple[Item, int, int]], size: int) -> Iterator[list[tuple[Item, int, int]]]:
+def packed[Item](work: Iterable[tuple[Item, int, int]], size: int) -> Iterator[list[tuple[Item, int, int]]]:
     """Tasks of like cost: short documents share one, and long ones are spread over several.
 
     A document comes with its number of pages and the cost of one, and leaves with the start and end of a slice.

@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import lance
 
@@ -16,8 +16,6 @@ from drpixel.corpus.records import Channel, Space
 from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
 from drpixel.errors import DrpixelError
 from drpixel.storage import absolute, filesystem, storage_errors
-
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +69,7 @@ class Corpus:
             table.create(vector_schema(space.dimension))
             create_indexes(table)
 
-    def update(self, change: Callable[[Catalog], Result]) -> Result:
+    def update[Result](self, change: Callable[[Catalog], Result]) -> Result:
         """Applies `change` to the latest catalog atomically, calling it anew if another writer came first."""
         for attempt in range(100):
             catalog = self.catalog()

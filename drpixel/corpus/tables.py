@@ -63,7 +63,7 @@ def page_rows(keys: ArrayLike, serials: ArrayLike, pages: Sequence[Sequence[Bloc
 
 def blocks_of(text: str, boxes: Sequence[float]) -> tuple[Block, ...]:
     corners = zip(boxes[::4], boxes[1::4], boxes[2::4], boxes[3::4], strict=True)
-    return tuple(map(Block, text.split("\n\n"), corners))
+    return tuple(map(Block, text.split("\n\n"), corners, strict=False))
 
 
 def vector_rows(keys: ArrayLike, serials: ArrayLike, vectors: ArrayLike) -> pa.Table:
@@ -122,7 +122,7 @@ class Table:
         try:
             if not self.exists():
                 self._commit(lance.LanceOperation.Overwrite(schema, []), 0)
-        except (OSError, lance.commit.CommitConflictError):
+        except OSError, lance.commit.CommitConflictError:
             if not self.exists():
                 raise
 

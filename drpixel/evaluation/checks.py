@@ -104,7 +104,7 @@ def _same(answer: Any, gold: Any, options: Check) -> bool:
 def _same_number(answer: Any, gold: float, options: Check) -> bool:
     try:
         number = float(_literal(answer))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return False
     if isinstance(gold, int):
         return number == gold

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
 from drpixel.agent.tools import MAX_QUERY, zoom_tool
@@ -21,8 +21,6 @@ from drpixel.retrieval.baselines import Baselines, Crops
 from drpixel.retrieval.hits import Filter, Hit, Retriever
 from drpixel.retrieval.remote import RemoteRetriever
 from drpixel.retrieval.search import Searcher
-
-Thing = TypeVar("Thing")
 
 KINDS_OF: dict[str, tuple[Kind, ...]] = {"text": ("text",), "text+figure": ("text", "figure")}
 _DESCRIPTIONS = {
@@ -111,7 +109,7 @@ class Player:
         corpus, settings = plan.run.corpus, plan.settings
         return self._shared(partial(Searcher, Corpus(corpus), settings), corpus, settings.search, settings.embedder)
 
-    def _shared(self, make: Callable[[], Thing], *identity: object) -> Thing:
+    def _shared[Thing](self, make: Callable[[], Thing], *identity: object) -> Thing:
         with self._lock:
             if (key := repr(identity)) not in self._opened:
                 self._opened[key] = make()

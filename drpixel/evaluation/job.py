@@ -4,15 +4,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import astuple, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from drpixel.config.evaluation import LimitSettings
 from drpixel.evaluation.limits import Endpoints, Meter, Stopped, endpoints
 from drpixel.evaluation.store import Ledger
 from drpixel.models.chat import Usage
 from drpixel.runtime.pipeline import Progress, resumable_map
-
-Item = TypeVar("Item")
 
 Bars = Callable[[str], AbstractContextManager[Progress | None]]
 """Opens a display of progress for a unit of work."""
@@ -69,7 +67,7 @@ class Job(ExitStack):
                     raise
                 self.stopped = str(error)
 
-    def map(
+    def map[Item](
         self,
         items: Collection[Item],
         start: Callable[[Endpoints], Callable[[Item], Finished]],

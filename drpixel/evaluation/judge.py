@@ -93,5 +93,5 @@ def _verdict(text: str) -> str:
     """From the JSON object, or from the last verdict in words where the endpoint ignored the schema."""
     try:
         return str(json.loads(text[text.index("{") : text.rindex("}") + 1])["verdict"]).strip().lower()
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return "".join(_VERDICT.findall(text)[-1:]).lower()

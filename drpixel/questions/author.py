@@ -1,7 +1,7 @@
 """The model's part in writing a question. Every reply must fit a schema."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
@@ -40,9 +40,6 @@ class Answer(BaseModel):
     answer: _Sentence
 
 
-Form = TypeVar("Form", bound=BaseModel)
-
-
 class Malformed(Exception):
     """A reply that does not fit its schema. It says nothing of the question's worth."""
 
@@ -68,7 +65,9 @@ class Author:
     def answer(self, question: str, *, page: bytes | None = None, prose: str = "") -> str:
         return self._ask(Answer, "answer", page, question=question, page=bool(page), prose=prose).answer
 
-    def _ask(self, form: type[Form], prompt: str, picture: bytes | None, /, **variables: object) -> Form:
+    def _ask[Form: BaseModel](
+        self, form: type[Form], prompt: str, picture: bytes | None, /, **variables: object
+    ) -> Form:
         text = _PROMPTS.get_template(f"{prompt}.jinja").render(variables).strip()
         schema = form.model_json_schema()
         for part in (schema, *schema.get("$defs", {}).values()):

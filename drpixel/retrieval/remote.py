@@ -104,7 +104,7 @@ class RemoteRetriever:
         try:
             data = base64.b64decode(encoded)
             image = decode(data)
-        except (ValueError, UsageError):
+        except ValueError, UsageError:
             raise DrpixelError(f"{self._name} sent a page image that cannot be read.") from None
         return data if data.startswith(b"\x89PNG") else encode_png(np.asarray(image))
 

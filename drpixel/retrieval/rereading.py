@@ -47,7 +47,7 @@ def evidence(query: str, pool: Sequence[Candidate]) -> tuple[Scores, Scores, flo
     asked, texts = _stems(query), [_stems(page.text) for page in pool]
     words, phrases = list(dict.fromkeys(asked)), list(dict.fromkeys(pairwise(asked)))
     titles = [set(_stems(page.title)) for page in pool]
-    lengths = np.array([len(text) + 1 for text in texts])
+    lengths = np.array([len(text) + 1 for text in texts], float)
 
     counts = _counts(words, texts)
     serials, numbers = np.array([(page.serial, page.page) for page in pool]).T

@@ -11,14 +11,12 @@ import traceback
 from collections.abc import Callable, Container, Generator, Hashable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from drpixel.errors import DrpixelError, UsageError, first_line
 from drpixel.runtime.cluster import capacity, cluster, cores, is_private
-
-Item = TypeVar("Item")
 
 Progress = Callable[[int, int], None]
 """Called with the count that is done, and the total."""
@@ -43,7 +41,7 @@ class Stage:
     never_waits: bool = False  # so more tasks than cores would only evict each other from the CPU's cache
 
 
-def resumable_map(
+def resumable_map[Item](
     items: Iterable[Item],
     stages: Sequence[Stage],
     *,
@@ -81,7 +79,7 @@ def resumable_map(
                 commit(wave)
 
 
-def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes, None, None]:
+def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes]:
     """Pickled results, and b"" while none comes: a slow item must not hold back the commit of finished ones."""
     import ray
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Concatenate, Protocol
 
 from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
@@ -13,9 +13,7 @@ from drpixel.service.episodes import Episodes, Question
 from drpixel.service.library import Library
 from drpixel.service.schemas import Answer, Event
 
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
-Operation = Callable[Concatenate[Library, Arguments], Value]
+type Operation[**Arguments, Value] = Callable[Concatenate[Library, Arguments], Value]
 
 
 class Overloaded(DrpixelError):
@@ -27,12 +25,12 @@ class Outage(DrpixelError):
 
 
 class Backend(Protocol):
-    async def call(
+    async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
         """`operation` is a method of the Library, or a module's function that takes it first. It changes nothing."""
 
-    def research(self, question: Question) -> AsyncGenerator[Event, None]:
+    def research(self, question: Question) -> AsyncGenerator[Event]:
         """Started, a StepTaken for each turn, then the Answer. Closing it cancels the episode."""
 
 
@@ -44,12 +42,12 @@ class LocalBackend:
         self._episodes: Episodes | None = None
         self._loading = asyncio.Lock()
 
-    async def call(
+    async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
         return await asyncio.to_thread(operation, self._library, *args, **kwargs)
 
-    async def research(self, question: Question) -> AsyncGenerator[Event, None]:
+    async def research(self, question: Question) -> AsyncGenerator[Event]:
         async with self._loading:
             if self._episodes is None:
                 model = await asyncio.to_thread(open_chat, self._settings.reader)
@@ -59,7 +57,7 @@ class LocalBackend:
                 yield event
 
 
-async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event, None]:
+async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event]:
     """Returns once the episode has a place, so that a refusal can still be an HTTP status.
 
     An episode that ends in an outage raises in place of its answer.
@@ -68,7 +66,7 @@ async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event, N
     events = backend.research(question)
     started = await anext(events)
 
-    async def stream() -> AsyncGenerator[Event, None]:
+    async def stream() -> AsyncGenerator[Event]:
         async with aclosing(events):
             yield started
             async for event in events:
@@ -79,7 +77,7 @@ async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event, N
     return stream()
 
 
-async def final(events: AsyncGenerator[Event, None]) -> Answer:
+async def final(events: AsyncGenerator[Event]) -> Answer:
     async with aclosing(events):
         [answer] = [event async for event in events if isinstance(event, Answer)]
     return answer

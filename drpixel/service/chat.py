@@ -91,7 +91,7 @@ def _question(messages: list[ChatMessage]) -> Question:
     return Question(last.text(), sent_image(images[0]) if images else None, history=history)
 
 
-async def _chunks(events: AsyncGenerator[Event, None], head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
+async def _chunks(events: AsyncGenerator[Event], head: dict[str, Any], with_usage: bool) -> AsyncIterator[str]:
     head = head | {"object": "chat.completion.chunk"}
 
     def chunk(finish_reason: str | None = None, **delta: str) -> str:

@@ -35,7 +35,7 @@ class Episodes:
         self._model, self._retriever, self._settings = model, retriever, settings.agent
         self._threads = ThreadPoolExecutor(settings.service.episodes, "episode")
 
-    async def research(self, question: Question) -> AsyncGenerator[Event, None]:
+    async def research(self, question: Question) -> AsyncGenerator[Event]:
         """Closing the stream ends the episode before its next turn."""
         text = self._in_context(question)
         loop, cancel = asyncio.get_running_loop(), threading.Event()

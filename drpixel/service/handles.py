@@ -15,7 +15,7 @@ from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatError, Decoding, Message, Reply
 from drpixel.models.chat.messages import PLAIN
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
-from drpixel.service.backend import Arguments, Operation, Overloaded, Value
+from drpixel.service.backend import Operation, Overloaded
 from drpixel.service.episodes import Question
 from drpixel.service.library import Library
 from drpixel.service.metrics import Metrics
@@ -28,20 +28,20 @@ class ServeBackend:
     def __init__(self, retriever: DeploymentHandle, agent: DeploymentHandle, metrics: Metrics) -> None:
         self._retriever, self._agent, self._metrics = retriever, agent.options(stream=True), metrics
 
-    async def call(
+    async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
         with self._metrics.operation(operation.__name__):
             return await _call(self._retriever, operation, *args, **kwargs)
 
-    async def research(self, question: Question) -> AsyncGenerator[Event, None]:
+    async def research(self, question: Question) -> AsyncGenerator[Event]:
         with _reaching(self._agent), self._metrics.episode() as count:
             events = self._agent.research.remote(question)
             try:
                 async for event in events:
                     count(_unless_error(event))
                     yield event
-            except (GeneratorExit, asyncio.CancelledError):
+            except GeneratorExit, asyncio.CancelledError:
                 events.cancel()
                 raise
 

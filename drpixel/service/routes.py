@@ -51,7 +51,7 @@ async def ask(body: AskRequest, backend: Served) -> Response | Answer:
     return EventSourceResponse(_sent(events), sep="\n") if body.stream else await final(events)
 
 
-async def _sent(events: AsyncGenerator[Event, None]) -> AsyncIterator[dict[str, str]]:
+async def _sent(events: AsyncGenerator[Event]) -> AsyncIterator[dict[str, str]]:
     try:
         async with aclosing(events):
             async for event in events:

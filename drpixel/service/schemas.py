@@ -144,7 +144,7 @@ def sent_image(encoded: str) -> bytes:
         width, height = Image.open(io.BytesIO(data), formats=FORMATS).size
     except Image.DecompressionBombError:
         width = height = MAX_IMAGE_PIXELS
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UsageError(
             "Send the image itself in base64, as a PNG, JPEG, TIFF, WebP, GIF or BMP; no URL or path is fetched."
         ) from None

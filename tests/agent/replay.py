@@ -40,6 +40,6 @@ def uncached_tokens(requests, tokenize):
     total, earlier = 0, [[]]
     for messages in requests:
         sent = [token for message in messages for part in (message.role, *message.parts) for token in tokens(part)]
-        total += len(sent) - max(sum(takewhile(bool, map(operator.eq, sent, other))) for other in earlier)
+        total += len(sent) - max(sum(takewhile(bool, map(operator.eq, sent, other, strict=False))) for other in earlier)
         earlier.append(sent)
     return total

@@ -9,15 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import httpx
 
 from drpixel.config.arxiv import ArxivSettings
 from drpixel.corpus.retrying import retry_after
 from drpixel.errors import DrpixelError, first_line
-
-Reply = TypeVar("Reply")
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 900  # seconds
@@ -50,7 +47,9 @@ class Connection:
             event_hooks={"request": [self._pause], "response": [lambda response: turn.touch()]},
         )
 
-    def get(self, url: str, read: Callable[[httpx.Response], Reply], query: dict[str, str] | None = None) -> Reply:
+    def get[Reply](
+        self, url: str, read: Callable[[httpx.Response], Reply], query: dict[str, str] | None = None
+    ) -> Reply:
         """`read` takes the reply as it streams in, and raises ValueError for one that is worth asking for again."""
         for attempt in range(1, _ATTEMPTS + 1):
             wait, hopeless, kind = self.settings.pause_seconds * 2**attempt, False, Unavailable

@@ -6,7 +6,6 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeVar
 
 from drpixel.config import Settings
 from drpixel.corpus.arxiv import client
@@ -21,8 +20,6 @@ from drpixel.corpus.upkeep import tidy
 from drpixel.errors import UsageError
 from drpixel.runtime.cluster import cluster
 from drpixel.runtime.pipeline import Progress
-
-Item = TypeVar("Item")
 
 _FIRST_REACH = timedelta(days=7)  # how far back a category is first listed, unless the user says
 _OVERLAP = timedelta(days=1)  # a record can appear some hours after the time that it is stamped with
@@ -157,7 +154,7 @@ def _retries(arxiv: Connection, shelf: Shelf, seen: set[str], broken_too: bool) 
     return _looked_up(arxiv, names, [])  # one that fails here keeps its row, and is listed by that
 
 
-def _counted(items: Collection[Item], on_progress: Progress | None) -> Iterator[Item]:
+def _counted[Item](items: Collection[Item], on_progress: Progress | None) -> Iterator[Item]:
     for done, item in enumerate(items, 1):
         yield item
         if on_progress:

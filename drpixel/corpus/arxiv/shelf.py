@@ -75,7 +75,7 @@ class Shelf:
         with self._corpus.reading():
             try:
                 return json.loads(self._store.cat_file(self.source(paper_id, ".json")))
-            except (FileNotFoundError, json.JSONDecodeError):  # a kill can leave an empty one
+            except FileNotFoundError, json.JSONDecodeError:  # a kill can leave an empty one
                 return None
 
     def sign_for(self, paper: Paper) -> None:

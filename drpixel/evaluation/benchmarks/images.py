@@ -48,7 +48,7 @@ def _image(row: Row) -> bytes:
     try:
         data = base64.b64decode(value) if isinstance(value, str) else value
         Image.open(io.BytesIO(data)).verify()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, Image.DecompressionBombError:
         raise row.fault("has no page image that can be read") from None
     return data
 

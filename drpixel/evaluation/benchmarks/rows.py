@@ -55,7 +55,7 @@ class Row:
         except ValueError:
             raise self.fault(f"has {name} that is not valid JSON") from None
 
-    def each(self, name: str) -> list["Row"]:
+    def each(self, name: str) -> list[Row]:
         """A row for each item of a list, or for a single value. An item that is no object keeps `name`."""
         value = self.nested(name)
         items = [item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]

@@ -22,7 +22,7 @@ class VllmBackend:
         try:
             from vllm import LLM
         except ImportError:
-            raise DrpixelError("embedder.backend=vllm needs vLLM: run `pip install '.[vllm]'`.") from None
+            raise DrpixelError("embedder.backend=vllm needs drpixel's `vllm` extra; install it.") from None
         folder = model_folder(settings.model)
         self._processor = AutoProcessor.from_pretrained(folder)
         self.special_tokens = list(self._processor.tokenizer.get_added_vocab())
