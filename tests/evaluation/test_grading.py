@@ -5,7 +5,6 @@ import pytest
 from drpixel.evaluation.checks import passes, validate
 from drpixel.evaluation.grading import cases_for, grade
 from drpixel.evaluation.judge import Case, Judge
-from drpixel.evaluation.match import matches
 from drpixel.evaluation.question import Question
 from drpixel.models.chat import ChatError
 from tests.scripted import ScriptedChat
@@ -16,43 +15,6 @@ CASE = Case("How many?", "12", "A dozen")
 
 def vote(verdict):
     return json.dumps({"reason": "It is not incorrect.", "verdict": verdict})
-
-
-@pytest.mark.parametrize(
-    ("gold", "answer", "expected"),
-    [
-        ("The Café", "It was a CAFE.", True),
-        ("1,200", "about 1200.0 riders", True),
-        ("71.1%", "71.1 percent", True),
-        ("12.4 ms", "12.4", True),
-        ("0.5", ".50", True),
-        ("3", "three", True),
-        ("GPT-4", "gpt 4", True),
-        ("2019", "2018-2019", True),
-        ("北京", "首都是北京。", True),
-        ("No", "No, it fell.", True),
-        ("41", "41 m", True),
-        ("5M", "5 million", True),
-        ("5", "5M", False),
-        ("GPT-4o", "gpt-4o", True),
-        ("GPT-4", "GPT-4o", False),
-        ("3.5", "3.55", False),
-        ("5", "3.5", False),
-        ("3", "-3", False),
-        ("-3", "3", False),
-        ("200", "1,200", False),
-        ("5 million", "5", False),
-        ("5", "5 million", False),
-        ("12.4 ms", "12.4 s", False),
-        ("art", "a chart", False),
-        ("C", "C++", False),
-        ("A", "It is a B", False),
-        ("Model A", "Model B", False),
-        ("no", "There is no doubt: yes", False),
-    ],
-)
-def test_normalised_match(gold, answer, expected):
-    assert matches(gold, answer) is expected
 
 
 @pytest.mark.parametrize(

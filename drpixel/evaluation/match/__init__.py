@@ -1,0 +1,9 @@
+"""Grades an answer without a judge.
+
+`plain` gives each thing one spelling, `tokens` reads words and quantities, `stance` marks what the answer claims,
+and `verdict` compares those claims with the gold answer.
+"""
+
+from drpixel.evaluation.match.verdict import includes, matches, mentions
+
+__all__ = ["includes", "matches", "mentions"]

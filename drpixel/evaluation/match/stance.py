@@ -1,0 +1,160 @@
+"""Tells what an answer claims from what it denies, compares with or only refers to."""
+
+import re
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import pairwise
+
+from drpixel.evaluation.match.plain import MONTHS
+from drpixel.evaluation.match.tokens import CHANGES, Token, tokenize, words
+
+
+class Stance(IntEnum):
+    CLAIMED = 0
+    BACKGROUND = 1  # counts only where nothing else is claimed
+    COMPARED = 2  # counts only as an item of a list
+    DENIED = 3
+
+
+PLACES = words(
+    "table tab figure fig page p pp section sec appendix equation eq slide chapter line row column footnote step "
+    "algorithm theorem ref reference document doc source tabelle tableau tabla seite abbildung pagina 表 图 第"
+)
+NEGATIONS = words("not never neither nor no none without kein keine")
+_DENIALS = NEGATIONS | words("instead rather unlike except excluding whether unclear unable")
+_COMPARISONS = words(
+    "than compared versus vs against whereas while although though outperforms beats surpasses ahead behind "
+    "followed opposed replaces despite succeeded surpassed overtook supersedes above below"
+)
+HISTORY = words(
+    "baseline previous previously prior earlier initially originally tried considered formerly planned expected"
+)
+_OPENERS = words(
+    "with on in of out among across using for at after under when given based according from as looking reading"
+)
+_TURNS = words("but however yet sondern mais sino because since so")
+VERBS = words("is are was were")
+_DISMISSALS = words("not never rejected replaced abandoned discarded outperformed worse wrong incorrect tried")
+_REPLACE = words("replace")
+_COUNTERS = words("top all only just total exactly use using have")
+_FINAL = re.compile(
+    r"(?i)(?:^|[\n.,!] ?|\b(?:so|thus|therefore) )[\W_]{0,4}(?:the )?(?:(?:final|correct|short) )?"
+    r"answer(?: is\b:?|:)|(?=\\boxed)"
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    tokens: list[Token]
+    stances: list[Stance]
+    clauses: list[int]
+    sentences: list[int]
+    asked: frozenset[str]  # the keys of the question's tokens
+    bold: frozenset[str]
+
+    def key(self, at: int) -> str:
+        return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
+
+    def keys(self, start: int, stop: int) -> list[str]:
+        return [self.key(at) for at in range(start, stop)]
+
+    def clause(self, at: int) -> range:
+        return range(bisect_left(self.clauses, self.clauses[at]), bisect_right(self.clauses, self.clauses[at]))
+
+    def is_dismissed(self, end: int) -> bool:
+        """Whether what ends here is taken back by the next words, as in "Adam was not used"."""
+        following = self.keys(end, min(end + 3, self.clause(end - 1).stop))
+        return any(
+            verb in VERBS and word in _DISMISSALS - self.asked and not (word in NEGATIONS and self.asked & NEGATIONS)
+            for verb, word in pairwise(following)
+        )
+
+
+def conclusion(text: str) -> str:
+    """What follows the last "Answer:", or all of the text."""
+    ends = [found.end() for found in _FINAL.finditer(text)]
+    return text[ends[-1] :].lstrip("*: \n") or text if ends else text
+
+
+def read(text: str, asked: frozenset[str] = frozenset(), bold: frozenset[str] = frozenset()) -> Answer:
+    """Marks each token of plain text with its stance. A denial or a comparison lasts to the end of its clause."""
+    answer = Answer(tokenize(text), [], [], [], asked, bold)
+    clause = sentence = depth = 0
+    stance, until = Stance.CLAIMED, 0
+    for at, token in enumerate(answer.tokens):
+        is_initial = at and len(answer.tokens[at - 1].text) == 1 and answer.tokens[at - 1].text.isupper()
+        stops = bool(re.search(r"[;!?\n]|\.\W* ", token.gap)) and not (is_initial and _has_initials(answer, at))
+        depth = 0 if stops else max(0, depth + token.gap.count("(") - token.gap.count(")"))
+        opens = not at or stops
+        if opens or _turns(answer, at) or re.search(r"[,:()]| - ", token.gap):
+            clause, sentence = clause + 1, sentence + bool(at and stops)
+            stance, until = Stance.CLAIMED, 0
+            if opens and token.key in _OPENERS and any("," in later.gap for later in answer.tokens[at + 1 : at + 12]):
+                stance = Stance.BACKGROUND
+        elif until and (at >= until or token.key in VERBS or (token.key == "to" and stance == Stance.COMPARED)):
+            stance, until = Stance.CLAIMED, 0
+        answer.stances.append(max(stance, Stance.BACKGROUND if depth else stance, _role(answer, at)))
+        answer.clauses.append(clause)
+        answer.sentences.append(sentence)
+        if token.key in _DENIALS and not _is_idiom(answer, at):
+            is_relative = {answer.key(at - 2), answer.key(at - 1)} & {"that", "which", "who", "with"}
+            stance, until = Stance.DENIED, at + 4 if is_relative or token.key in ("no", "without") else 0
+        elif token.key == "from" and CHANGES & {answer.key(at - 1), answer.key(at - 2)}:
+            stance, until = max(stance, Stance.COMPARED), at + 5
+        elif token.key in _COMPARISONS - asked and not _is_passive(answer, at):
+            stance = max(stance, Stance.COMPARED)
+        elif token.key in HISTORY - asked:
+            stance = max(stance, Stance.BACKGROUND)
+        elif token.key in ("with", "by") and stance == Stance.COMPARED and _REPLACE & set(answer.keys(at - 5, at)):
+            stance = Stance.CLAIMED
+    return answer
+
+
+def _turns(answer: Answer, at: int) -> bool:
+    """Whether a new clause starts with this word."""
+    if answer.key(at) == "and":
+        return bool(VERBS & set(answer.keys(at - 6, at)) and VERBS & set(answer.keys(at + 2, at + 6)))
+    return answer.key(at) in _TURNS
+
+
+def _is_passive(answer: Answer, at: int) -> bool:
+    return answer.key(at + 1) == "by" and answer.key(at) not in words("followed")
+
+
+def _has_initials(answer: Answer, at: int) -> bool:
+    return answer.tokens[at].is_name and answer.key(at) not in words("option model") | PLACES
+
+
+def _is_idiom(answer: Answer, at: int) -> bool:
+    """Whether the word denies nothing that follows, as in "no-code" or "instead they use"."""
+    if answer.key(at) == "instead":
+        return answer.key(at + 1) != "of"
+    return any(token.gap == "-" for token in answer.tokens[at + 1 : at + 2])
+
+
+def _role(answer: Answer, at: int) -> Stance:
+    """How a number is used, whatever its clause says."""
+    token, before, after = answer.tokens[at], answer.key(at - 1), answer.tokens[at + 1 : at + 2]
+    if not token.amount:
+        return Stance.CLAIMED
+    is_next = token.gap.strip(" (") == ""
+    if before in PLACES and is_next and token.text[0].isdigit() and not token.amount.sign:
+        is_asked_for = before in answer.asked and not words("many") <= answer.asked
+        return Stance.BACKGROUND if is_asked_for or len(answer.tokens) == 2 else Stance.DENIED
+    if before in ("and", "or") and answer.key(at - 3) in PLACES and answer.tokens[at - 2].amount:
+        return answer.stances[at - 2]
+    if at and token.is_joined and answer.tokens[at - 1].text.isascii() and before not in ("v", "top", "+", "<", ">"):
+        return Stance.BACKGROUND if token.amount.scale > 1 else Stance.DENIED
+    if before == "±" or (before == "of" and answer.key(at - 2) == "out"):
+        return Stance.COMPARED
+    is_version = at and answer.tokens[at - 1].is_name and is_next and before not in _COUNTERS
+    is_version = is_version and not token.amount.sign and not token.amount.is_year and token.amount.values[0] < 10
+    is_modifier = token.text.endswith(("st", "nd", "rd", "th")) or any(
+        word.gap == "-" and not word.amount for word in after
+    )
+    is_operand = "+" in (before, answer.key(at + 1)) or any(re.search(r"[=×*/÷]", word.gap) for word in after)
+    is_supposed = "would" in answer.keys(at + 1, at + 3) and "but" in answer.keys(at + 3, at + 9)
+    is_start = before == "from" and "to" in (answer.key(at + 1), answer.key(at + 2))
+    is_context = is_supposed or is_start or token.key in answer.asked or answer.key(at + 1) in MONTHS
+    return Stance.BACKGROUND if is_version or is_modifier or is_operand or is_context else Stance.CLAIMED
