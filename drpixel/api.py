@@ -105,6 +105,7 @@ def ask(
     html: Location | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    api_key_env: str | None = None,
     corpus: Location | None = None,
     config: Layers = None,
     overrides: Overrides = None,
@@ -122,7 +123,7 @@ def ask(
 
     # Whatever is wrong with the request should show before minutes are spent on it.
     checked_question(question)
-    overrides = with_model(_listed(overrides), model, base_url)
+    overrides = with_model(_listed(overrides), model, base_url, api_key_env)
     if (picture := read_image(image)) is not None:
         decode(picture)
     report = None if html is None else report_path(html)

@@ -76,7 +76,7 @@ def test_every_cluster_is_authenticated_silent_and_of_our_ray(overlay):
     assert cluster["headGroupSpec"]["rayStartParams"]["disable-usage-stats"] == "true"
     assert cluster["rayVersion"].split(".")[:2] == ray.__version__.split(".")[:2]
     assert [group["groupName"] for group in cluster["workerGroupSpecs"]] == ["cpu", "gpu"]
-    assert set(re.findall(r"image: (\S+)", text)) == {"registry.example.com/drpixel:0.1.0"}
+    assert set(re.findall(r"image: (\S+)", text)) == {"registry.example.com/drpixel:0.2.0"}
     assert "RayCluster" not in resources
 
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from drpixel.agent.context import Window, admit, shrink
-from drpixel.agent.protocol import STOP, read_turn, turn_grammar
+from drpixel.agent.protocol import CLOSINGS, STOP, read_turn, turn_grammar
 from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import Step, Trajectory, View
 from drpixel.agent.transcript import Pictures, dialogue
@@ -32,7 +32,7 @@ class Dialogue:
         grammar = turn_grammar([tool.name for tool in tools], may_answer) if episode.style == "grammar" else None
         # One seed for all turns would repeat the same draws in each.
         seed = random.Random(f"{episode.seed} {len(episode.steps)}").getrandbits(31)
-        decoding = Decoding(STOP, grammar, seed=None if episode.seed is None else seed)
+        decoding = Decoding(STOP, grammar, seed=None if episode.seed is None else seed, closings=CLOSINGS)
         while True:
             window = self._window
             messages = dialogue(episode, self._pictures.__getitem__, window.ids, episode.steps[window.first_step :])

@@ -8,17 +8,20 @@ from contextlib import suppress
 from drpixel.agent.trajectory import ANSWER, Action
 from drpixel.models.chat import Grammar, Reply
 
-STOP = ("</call_tool>", "</answer>")
+CLOSINGS = ("</call_tool>", "</answer>")
+# A server applies stop strings inside the reasoning too, where a closing tag alone may be only a thought.
+STOP = tuple(f"</call_tool>{gap}<tool_output>" for gap in ("", "\n", "\n\n"))
 NOT_FOUND = "NOT FOUND"
-VIEW_ID = r"\b[PG]\d+_\d+\b"
 
 _TAG = r"(?=\s*/?\s*(?:think|call_tool|answer|tool_output|page|region|chunk|cite|image)\b)"
-_THOUGHT = re.compile(r"\s*(?:<think>)?((?:(?!<think>|<tool_output>).)*?)</think>", re.DOTALL)
+_INVENTED = re.compile(r"(?<=</call_tool>)\s*<tool_output>")
 _OPENING = re.compile(r"""<answer>|<call_tool\s+name\s*=\s*["']?(\w+)["']?([^<>]*)>""")
-_CLOSING = re.compile("|".join(STOP))
+_CLOSING = re.compile("|".join(CLOSINGS))
 _KEYWORD = re.compile(r"""query\s*[=:]\s*(["'])(.*)\1""", re.DOTALL)
-_IDS = rf"{VIEW_ID}(?:[,; ]+{VIEW_ID})*"
-_CITATION = re.compile(rf" ?(?:\[{_IDS}\]|\({_IDS}\))|</?cite\b[^<>]*>")
+_NOT_FOUND = re.compile(
+    rf"^\W*(?:{NOT_FOUND}\b|(?i:not[ _]found)(?=[*_`]*\s*(?:$|[\n.:;,(—-])))[*_`]*[\s.:;,—–-]*"
+    rf"|(?:(?<=[.!?])\s|\n)[*_`]*{NOT_FOUND}[\s.*_`]*$"
+)
 
 
 def as_text(text: str) -> str:
@@ -43,23 +46,38 @@ def write_turn(thought: str, action: Action | None) -> str:
 
 
 def read_turn(reply: Reply) -> tuple[str, Action | None]:
-    """The reasoning and the first action. What follows that action is invented, and dropped."""
-    text = reply.text
-    thought = _THOUGHT.match(text)
-    start = thought.end() if thought else 0
+    """Reads the reasoning of a reply, and the first action after it. What follows that action is dropped."""
+    text = _INVENTED.split(reply.text, maxsplit=1)[0]
+    start = _reasoning_end(text)
     if not text[start:].strip():  # a server that parses reasoning leaves the action in it if </think> is missing
         text, start = text.replace("</think>", ""), 0
-    closing = _CLOSING.search(text, start)
+    if reply.truncated and not start and not _INVENTED.search(reply.text):
+        return _untagged(text), None  # it was cut off while reasoning, so any action in it is only a thought
+    openings = list(_OPENING.finditer(text, start))
+    if not openings:
+        return _untagged(text), None
+    # Where nothing marks the end of the reasoning, an answer that is followed by another action was part of it.
+    decided = start or (openings[0][1] and not text.lstrip().startswith("<think>"))
+    closing = _CLOSING.search(text, (openings[0] if decided else openings[-1]).end())
     end = closing.start() if closing else len(text)
-    openings = list(_OPENING.finditer(text, start, end))
+    opening = [opening for opening in openings if opening.end() <= end][-1]
     # Endpoints strip the stop string, so a missing closing tag is a fault only in a reply that was cut short.
-    if not openings or (reply.truncated and not closing):
-        return _untagged(text[:end]), None
-    opening = openings[-1]
+    if reply.truncated and not closing:
+        return _untagged(text), None
     body = text[opening.end() : end].strip()
     name = opening[1] or ANSWER
     argument = body if name == ANSWER else _unwrap(body or opening[2].strip(" /"))
     return _untagged(text[: opening.start()]), Action(name, argument) if argument else None
+
+
+def _reasoning_end(text: str) -> int:
+    """Where the reasoning ends, which may itself mention its tags; 0 if nothing closes it."""
+    depth, end = int(not text.lstrip().startswith("<think>")), 0  # a chat template may have written the first tag
+    for tag in re.finditer("<(/?)think>", text):
+        depth, end = (depth - 1, tag.end()) if tag[1] else (depth + 1, end)
+        if not depth:
+            break
+    return end
 
 
 def _untagged(thought: str) -> str:
@@ -83,16 +101,13 @@ def _unwrap(argument: str) -> str:
     return argument
 
 
-def cited_ids(text: str) -> list[str]:
-    return re.findall(VIEW_ID, text)
-
-
-def without_citations(answer: str) -> str:
-    return _CITATION.sub("", answer).strip()
-
-
 def says_not_found(answer: str) -> bool:
-    return bool(re.match(rf"\W*(?:{NOT_FOUND}\b|(?i:not[ _]found)\s*(?:$|[.:;,(—-]))", answer))
+    return bool(_NOT_FOUND.search(answer))
+
+
+def without_not_found(answer: str) -> str:
+    """What the model says beside NOT FOUND: why, or the part that it did find."""
+    return _NOT_FOUND.sub("", answer).strip()
 
 
 def turn_grammar(tools: Sequence[str], may_answer: bool) -> Grammar:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from drpixel.agent.protocol import NOT_FOUND, cited_ids, says_not_found, without_citations
+from drpixel.agent.citations import cited_ids, without_citations
+from drpixel.agent.protocol import NOT_FOUND, says_not_found, without_not_found
 from drpixel.agent.templates import render
 from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import ANSWER, Trajectory, View
 from drpixel.config.agent import AgentSettings
+
+NOTICES = ("no_action", "unknown_tool", "search_first", "cite", "answer_now")
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Rules:
         return (
             self.settings.require_citation
             and bool(episode.shown)
-            and not says_not_found(answer)
+            and not says_not_found(without_citations(answer))
             and not _citations(episode, answer)
             and len(episode.steps) < self.settings.max_turns
             and not any(step.sent_back for step in episode.steps[-2:])
@@ -62,11 +65,13 @@ class Rules:
 
 
 def conclude(episode: Trajectory, answer: str) -> Trajectory:
-    text = without_citations(answer)
+    """Ends the episode with the model's last words, and the pages that those cite."""
+    if episode.steps[-1].doubt:
+        return replace(episode, status="unsure")
+    text, citations = without_citations(answer), _citations(episode, answer)
     if says_not_found(text) or not text:
-        return replace(episode, status="not_found")
-    # The paper's model is not trained to cite, but it names its evidence as it reasons.
-    citations = _citations(episode, answer) or _citations(episode, episode.steps[-1].thought)
+        words = without_not_found(text)
+        return replace(episode, status="not_found", answer=words, citations=citations if words else ())
     return replace(episode, status="answered", answer=text, citations=citations)
 
 

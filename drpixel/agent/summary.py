@@ -5,6 +5,7 @@ from typing import Any
 
 from drpixel.agent.trajectory import ANSWER, Status, Step, Trajectory, View
 
+STRONGER_MODEL = "For a stronger reader, add --model NAME --base-url URL to the command."
 ENDINGS: dict[Status, str] = {
     "not_found": "The answer was not found in the documents.",
     "out_of_turns": "The model used all its turns without answering.",
@@ -15,12 +16,20 @@ ENDINGS: dict[Status, str] = {
 
 
 def outcome(episode: Trajectory) -> str:
-    """The answer, or a sentence on why there is none."""
-    return episode.answer or f"{ENDINGS.get(episode.status, '')} {episode.error}".strip()
+    """The answer, or why there is none followed by what the model did find."""
+    return f"{ending(episode)} {episode.answer}".strip()
+
+
+def ending(episode: Trajectory) -> str:
+    """Why there is no answer, in words; empty if there is one."""
+    if episode.steps and (doubt := episode.steps[-1].doubt):
+        return f"The reader is unsure, and gives no answer. {doubt.reason} {STRONGER_MODEL}"
+    return f"{ENDINGS.get(episode.status, '')} {episode.error}".strip()
 
 
 def summary(episode: Trajectory) -> dict[str, Any]:
     """What `ask --json` prints."""
+    closest = [_place(view) | {"passage": view.text} for view in episode.closest]
     return {
         "answer": episode.answer,
         "status": episode.status,
@@ -35,7 +44,7 @@ def summary(episode: Trajectory) -> dict[str, Any]:
             for step in episode.steps
         ],
         "usage": asdict(episode.usage) | {"searches": len(episode.searches), "seconds": round(episode.seconds, 2)},
-    }
+    } | ({"closest": closest, "message": ending(episode)} if episode.status == "unsure" else {})
 
 
 def bibliography(episode: Trajectory, view: View) -> dict[str, Any]:

@@ -5,13 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from drpixel.agent.protocol import VIEW_ID
+from drpixel.agent.citations import VIEW_ID
 from drpixel.agent.trajectory import Result, Trajectory, View
 from drpixel.config.agent import AgentSettings
 from drpixel.errors import NotFound
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
 MAX_QUERY = 2000  # characters; a model that rambles must not end its episode with a refused search
+NOTES = {
+    "seen": "Also matching, and shown before: {}.",
+    "no_match": "No page matches. Try other words.",
+    "page_form": "Give one result's id and one page number, as in `P0_1 7`.",
+    "in_view": "That page is in view as {}.",
+    "box_form": "Give an id, then left, top, right and bottom from 0 to 1, as in `P0_1 0.5 0 1 0.5`.",
+    "small_box": "That region is too small to show anything.",
+    "no_id": "No result has that id. Use the id of an earlier result, such as P0_0.",
+}
+"""What the tools tell the model, beside the pages."""
 
 
 @dataclass(frozen=True)
@@ -64,29 +74,29 @@ def _search(retriever: Retriever, settings: AgentSettings, within: Filter, query
         if (hit.doc, hit.page) not in skipped:
             views.append(View.of(retriever.page(hit.doc, hit.page)))
     again = [skipped[hit.doc, hit.page] for hit in hits if (hit.doc, hit.page) in skipped]
-    note = f"Also matching, and shown before: {', '.join(again)}." if again else ""
-    return Result(tuple(views), tuple(hits), note if hits else "No page matches. Try other words.")
+    note = NOTES["seen"].format(", ".join(again)) if again else ""
+    return Result(tuple(views), tuple(hits), note if hits else NOTES["no_match"])
 
 
 def _open(retriever: Retriever, argument: str, episode: Trajectory) -> Result:
     view, numbers = _target(argument, episode)
     if len(numbers) > 1 or not all(number.is_integer() for number in numbers):
-        raise NotFound("Give one result's id and one page number, as in `P0_1 7`.")
+        raise NotFound(NOTES["page_form"])
     page = int(numbers[0]) + 1 - episode.display.count_pages_from if numbers else view.page
     if name := _pages_in_view(episode).get((view.doc, page)):
-        return Result(note=f"That page is in view as {name}.")
+        return Result(note=NOTES["in_view"].format(name))
     return Result((View.of(retriever.page(view.doc, page)),))
 
 
 def _zoom(argument: str, episode: Trajectory) -> Result:
     view, edges = _target(argument, episode)
     if len(edges) != 4 or not (0 <= edges[0] < edges[2] <= 1 and 0 <= edges[1] < edges[3] <= 1):
-        raise NotFound("Give an id, then left, top, right and bottom from 0 to 1, as in `P0_1 0.5 0 1 0.5`.")
+        raise NotFound(NOTES["box_form"])
     left, top, right, bottom = view.box or (0, 0, 1, 1)
     x0, x1 = (round(left + share * (right - left), 4) for share in edges[::2])
     y0, y1 = (round(top + share * (bottom - top), 4) for share in edges[1::2])
     if min(x1 - x0, y1 - y0) < 0.005:
-        raise NotFound("That region is too small to show anything.")
+        raise NotFound(NOTES["small_box"])
     return Result((replace(view, box=(x0, y0, x1, y1), text=None),))
 
 
@@ -100,7 +110,7 @@ def _target(argument: str, episode: Trajectory) -> tuple[View, list[float]]:
         view = max(known, key=lambda view: len(view.doc))
         rest = argument.partition(view.doc)[2]
     else:
-        raise NotFound("No result has that id. Use the id of an earlier result, such as P0_0.")
+        raise NotFound(NOTES["no_id"])
     return view, [float(number) for number in re.findall(r"-?(?:\d{1,9}\.?\d*|\.\d+)", rest)]
 
 

@@ -10,7 +10,7 @@ from drpixel.errors import DrpixelError, require_format
 from drpixel.models.chat import Usage
 from drpixel.retrieval.hits import Hit
 
-FORMAT = 1
+FORMAT = 2
 ANSWER = "answer"
 
 Style = Literal["free", "grammar", "guided"]
@@ -18,6 +18,7 @@ Status = Literal[
     "running",
     "answered",
     "not_found",  # the model says that the documents do not hold the answer
+    "unsure",  # a guided model's readings are not good enough evidence for any answer
     "out_of_turns",
     "no_valid_action",  # too many turns in a row were sent back
     "context_full",  # not even the question and the newest result fit
@@ -71,6 +72,14 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Why a guided model gives no answer, and where a person might look instead."""
+
+    reason: str
+    closest: tuple[View, ...] = ()  # the best pages, each with the box and the text of the passage that matched
+
+
+@dataclass(frozen=True)
 class Step:
     """One turn of the model, and what came back."""
 
@@ -83,6 +92,7 @@ class Step:
     result: Result | None = None  # None for the final answer and for a turn that was sent back
     notice: str = ""  # a correction, or the order to answer now
     sent_back: bool = False
+    doubt: Doubt | None = None  # on the last step of an episode that ends unsure
 
 
 @dataclass(frozen=True)
@@ -123,6 +133,16 @@ class Trajectory:
     def obstacle(self) -> str:
         """What kept the model from a fair try, if anything: an outage, or a context too small for any page."""
         return self.error if self.failed or (self.status == "context_full" and not self.shown) else ""
+
+    @property
+    def claim(self) -> str:
+        """The answer to grade. The words of a `not_found` only explain it."""
+        return self.answer if self.status == "answered" else ""
+
+    @property
+    def closest(self) -> tuple[View, ...]:
+        """The pages that an unsure episode offers in place of an answer."""
+        return doubt.closest if self.steps and (doubt := self.steps[-1].doubt) else ()
 
     @property
     def usage(self) -> Usage:

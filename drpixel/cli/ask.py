@@ -10,6 +10,7 @@ from drpixel.cli.common import (
     ConfigOption,
     CorpusOption,
     JsonOption,
+    KeyOption,
     ModelOption,
     SetOption,
     err,
@@ -36,6 +37,7 @@ def ask(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a report with the cited pages.")] = None,
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -63,11 +65,12 @@ def ask(
             overrides=overrides,
             model=model,
             base_url=base_url,
+            api_key_env=api_key_env,
             on_progress=progress,
             on_ingest=ingested,
             on_step=_print_step,
         )
-    concluded = episode.status in ("answered", "not_found")
+    concluded = episode.status in ("answered", "not_found", "unsure")
     if as_json:
         print_json(summary(episode))
     elif concluded:
@@ -77,7 +80,10 @@ def ask(
             out.print(plain(f"  {view.doc}, page {view.page}  ({view.source})"))
             if paper := byline(episode, view):
                 out.print(plain(f"    {paper}"), style="dim")
-        if episode.answer and not episode.citations:
+        for view in episode.closest:
+            out.print(plain(f"  {view.doc}, page {view.page}  ({view.source})"))
+            out.print(plain(f"    {view.text or '(This part of the page is a picture.)'}"), style="dim")
+        if episode.claim and not episode.citations:
             err.print("The model cited no page for this answer.", style="yellow")
     if not concluded:
         err.print(plain(outcome(episode)), style="red")
@@ -103,6 +109,7 @@ def _print_step(step: Step) -> None:
 def doctor(
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -114,7 +121,7 @@ def doctor(
     from drpixel.config import with_model
 
     checks = []
-    for check in examine(*api.open_corpus(corpus, config, with_model(overrides, model, base_url))):
+    for check in examine(*api.open_corpus(corpus, config, with_model(overrides, model, base_url, api_key_env))):
         checks.append(check)
         line = f"{'ok' if check.ok else 'FAILED':7}{check.name}: {check.detail}"
         (err if as_json else out).print(plain(line), style=None if check.ok else "red")

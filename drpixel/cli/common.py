@@ -25,6 +25,10 @@ BaseUrlOption = Annotated[
     str | None,
     typer.Option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint. Pages are sent to it."),
 ]
+KeyOption = Annotated[
+    str | None,
+    typer.Option("--api-key-env", metavar="NAME", help="The environment variable with the key of that endpoint."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="Where results go. The same one resumes.")]
 LimitOption = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="Only the first N questions.")]

@@ -11,6 +11,7 @@ from drpixel.cli.common import (
     ConfigOption,
     CorpusOption,
     JsonOption,
+    KeyOption,
     LimitOption,
     ModelOption,
     OutOption,
@@ -50,6 +51,7 @@ def evaluate(
     skip_missing: SkipOption = False,
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -60,7 +62,7 @@ def evaluate(
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    overrides = with_model(overrides, model, base_url) + ([f"eval.setting={setting}"] if setting else [])
+    overrides = with_model(overrides, model, base_url, api_key_env) + ([f"eval.setting={setting}"] if setting else [])
     request = Request(questions, corpus, config or (), overrides, retrieval_only)
     scored = workflows.evaluate(request, folder, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     print_json(scored.summary()) if as_json else _print_summary(scored.summary())
@@ -78,6 +80,7 @@ def sweep(
     pages: PagesOption = True,
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -88,7 +91,9 @@ def sweep(
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    given = Request(questions, corpus, config or (), with_model(overrides, model, base_url), retrieval_only)
+    given = Request(
+        questions, corpus, config or (), with_model(overrides, model, base_url, api_key_env), retrieval_only
+    )
     scored = workflows.sweep(grid, folder, given, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     _report(folder, scored, pages, as_json)
     _finish(scored)
@@ -98,15 +103,19 @@ def sweep(
 def grade(
     folder: FolderArgument,
     pages: PagesOption = True,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The judge.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
+    api_key_env: KeyOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Grade stored answers again with the judge that the settings name, and write the report."""
-    from drpixel.config import load_settings
+    from drpixel.config import load_settings, with_model
     from drpixel.evaluation.workflows import regrade
 
-    scored = regrade(folder, load_settings(config or (), overrides or ()), progress_bar)
+    settings = load_settings(config or (), with_model(overrides, model, base_url, api_key_env, "judge"))
+    scored = regrade(folder, settings, progress_bar)
     _report(folder, scored, pages, as_json)
     _finish(scored)
 

@@ -11,6 +11,7 @@ from drpixel.cli.common import (
     ConfigOption,
     CorpusOption,
     JsonOption,
+    KeyOption,
     OutOption,
     SetOption,
     err,
@@ -33,6 +34,7 @@ def questions(
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Try at most N regions.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The writer. Default: the reader.")] = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -43,7 +45,9 @@ def questions(
     from drpixel.config import with_model
     from drpixel.questions.building import build_questions
 
-    overrides = with_model(overrides, model, base_url) + ([] if count is None else [f"questions.count={count}"])
+    overrides = with_model(overrides, model, base_url, api_key_env) + (
+        [] if count is None else [f"questions.count={count}"]
+    )
     shares = (part.partition("=") for part in mix.lower().replace(" ", "").split(",") if part)
     overrides += [f"questions.mix.{name}={share or 1}" for name, _, share in shares]
     report = build_questions(folder, *open_corpus(corpus, config, overrides), limit, progress_bar)

@@ -11,6 +11,7 @@ from drpixel.cli.common import (
     ConfigOption,
     CorpusOption,
     JsonOption,
+    KeyOption,
     LimitOption,
     OutOption,
     SetOption,
@@ -43,6 +44,7 @@ def rollouts(
     limit: LimitOption = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The teacher.")] = None,
     base_url: BaseUrlOption = None,
+    api_key_env: KeyOption = None,
     corpus: CorpusOption = None,
     config: ConfigOption = None,
     overrides: SetOption = None,
@@ -53,7 +55,7 @@ def rollouts(
     from drpixel.config import with_model
     from drpixel.training.rollouts import Syllabus, write_rollouts
 
-    store, settings = open_corpus(corpus, config, with_model(overrides, model, base_url, "teacher"))
+    store, settings = open_corpus(corpus, config, with_model(overrides, model, base_url, api_key_env, "teacher"))
     syllabus = Syllabus(questions, modality or (), held_out or (), limit)
     report = write_rollouts(syllabus, folder, store, settings, progress_bar)
     print_tokens("teacher", **report.tokens)

@@ -1,5 +1,6 @@
 """Settings of the agent and of the chat models."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -20,7 +21,7 @@ def read_prompt(file: str) -> str:
 class ChatSettings:
     model: str = "HuggingFaceTB/SmolVLM-500M-Instruct"
     base_url: str | None = None  # an OpenAI-compatible endpoint; without one the model runs in process
-    api_key_env: str = "OPENAI_API_KEY"
+    api_key_env: str | None = None  # the variable with its key; unnamed, $OPENAI_API_KEY goes to OpenAI alone
     max_tokens: int = 4096  # of one reply, reasoning included
     temperature: float | None = None  # by default greedy in process, and an endpoint's own choice
 
@@ -41,6 +42,13 @@ class ChatSettings:
             raise UsageError("The base URL must start with http:// or https://, as in http://localhost:8000/v1.")
         if self.base_url and self.adapter:
             raise UsageError("An adapter loads only in process; for an endpoint, give its served name as the model.")
+        if self.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", self.api_key_env):  # it may be the key itself
+            raise UsageError("--api-key-env and api_key_env take the name of an environment variable, not a key.")
+
+    @property
+    def role(self) -> str:
+        """Its prefix among the settings."""
+        return "reader"
 
     @property
     def label(self) -> str:

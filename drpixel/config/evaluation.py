@@ -48,6 +48,10 @@ class JudgeSettings(ChatSettings):
         if not self.model and (self.base_url or self.rubric):
             raise UsageError("The judge has no model; name one with --set judge.model=NAME.")
 
+    @property
+    def role(self) -> str:
+        return "judge"
+
 
 @dataclass
 class LimitSettings:

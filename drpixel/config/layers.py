@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,7 @@ from drpixel.storage import local_copy
 
 PROFILES = ("cpu", "gpu", "paper")
 CONFIGS = Path(__file__).parent.parent / "configs"
+_ADDRESSES = {"reader": "base_url", "judge": "base_url", "teacher": "base_url", "remote": "url"}
 
 
 def load_settings(
@@ -42,7 +44,8 @@ def load_settings(
         built = []  # the user asks for another way to build, which the old one must not cover up
     layers = [_read(CONFIGS / f"{profile}.yaml"), *standing, *built, *given]
     try:
-        merged = OmegaConf.merge(OmegaConf.structured(Settings), *layers, {"profile": profile})
+        unnamed = _keys_left_behind(layers, files=len(layers) - len(overrides))
+        merged = OmegaConf.merge(OmegaConf.structured(Settings), *layers, *unnamed, {"profile": profile})
         return cast(Settings, OmegaConf.to_object(merged))
     except (ConfigKeyError, ConfigAttributeError) as error:
         key = str(error.full_key)
@@ -52,13 +55,40 @@ def load_settings(
 
 
 def with_model(
-    overrides: Sequence[str] | None, model: str | None, base_url: str | None, role: str = "reader"
+    overrides: Sequence[str] | None,
+    model: str | None,
+    base_url: str | None,
+    api_key_env: str | None = None,
+    role: str = "reader",
 ) -> list[str]:
-    """--model and --base-url as the settings that they stand for."""
-    given = {"model": model, "base_url": base_url}
+    """--model, --base-url and --api-key-env as the settings that they stand for."""
+    given = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
     quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
     served = [f"{role}.adapter=null"] if base_url else []  # an endpoint knows an adapter as one of its models
     return [*served, *(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
+
+
+def _keys_left_behind(layers: Sequence[DictConfig], files: int) -> Iterator[dict[str, Any]]:
+    """Layers that unset a key which was named for one host, where a stronger layer names another host.
+
+    The first `files` layers each stand alone. The rest are single overrides, which count as one layer until
+    they set the address again.
+    """
+    for section, field in _ADDRESSES.items():
+        host = keys_host = None  # the current one, and the one that the key was named with
+        named: dict[str, Any] = {}
+        for place, layer in enumerate(layers):
+            own = cast(dict[str, Any], OmegaConf.to_container(layer, resolve=False)).get(section)
+            own = own if isinstance(own, dict) else {}
+            if place <= files or (field in own and field in named):
+                named = {}
+            named |= own
+            if field in own:
+                host = re.sub(r"(?<=[^/])/(?!/).*", "", str(own[field])).lower()
+            if "api_key_env" in named:
+                keys_host = host if field in named else None
+        if keys_host not in (None, host):
+            yield {section: {"api_key_env": None}}
 
 
 def _read(name: str | Path) -> DictConfig:

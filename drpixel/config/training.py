@@ -15,6 +15,10 @@ class TeacherSettings(ChatSettings):
     model: str = ""
     temperature: float | None = 1.0  # or the samples of a question would all be alike
 
+    @property
+    def role(self) -> str:
+        return "teacher"
+
 
 @dataclass
 class RolloutSettings:

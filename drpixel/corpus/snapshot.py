@@ -33,6 +33,7 @@ class Snapshot:
             self.serials: list[int] = self.catalog.table["serial"].to_pylist()  # of each row of the catalog
         unpublished = [*self.catalog.state.claims, *self.catalog.state.dead]
         self.published = f"NOT {one_of('serial', unpublished)}" if unpublished else None
+        self.sampled_pages: int | None = None  # in a view of some documents, how many pages those have
 
     def is_current(self) -> bool:
         with self.corpus.reading():

@@ -6,39 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from drpixel.agent import Agent, Result, Tool, Trajectory, View, page_tools
-from drpixel.agent.tools import MAX_QUERY, zoom_tool
+from drpixel.agent import Agent, Tool, View
 from drpixel.config.agent import ChatSettings
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.units import Kind
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.evaluation.question import Question
 from drpixel.evaluation.ranking import DEPTH, Place
 from drpixel.evaluation.run import Plan, corpus_version
+from drpixel.evaluation.setting_tools import KINDS_OF, tools_of
 from drpixel.evaluation.store import Episode
 from drpixel.models.chat import ChatModel, open_chat
 from drpixel.retrieval.baselines import Baselines, Crops
-from drpixel.retrieval.hits import Filter, Hit, Retriever
+from drpixel.retrieval.hits import Filter, Retriever
 from drpixel.retrieval.remote import RemoteRetriever
 from drpixel.retrieval.search import Searcher
-
-KINDS_OF: dict[str, tuple[Kind, ...]] = {"text": ("text",), "text+figure": ("text", "figure")}
-_DESCRIPTIONS = {
-    "text": "Shows the {} passages of text that best match the query.",
-    "figure": "Shows the {} figures that best match the query, as images.",
-}
-
-
-def unit_tool(kind: Kind, baselines: Baselines, count: int, within: Filter) -> Tool:
-    def search(query: str, episode: Trajectory) -> Result:
-        found = baselines.search(kind, query[:MAX_QUERY], count, within=within)
-        views = (
-            View(hit.doc, hit.source, hit.page, hit.content, hit.box, None if hit.box else hit.text) for hit in found
-        )
-        hits = (Hit(hit.doc, hit.source, hit.page, hit.score) for hit in found)
-        return Result(tuple(views), tuple(hits), "" if found else "Nothing matches. Try other words.")
-
-    return Tool(f"search_{kind}", "query", _DESCRIPTIONS[kind].format(count), search, is_search=True)
 
 
 @dataclass(frozen=True)
@@ -82,32 +63,32 @@ class Player:
 
     def _set_up(self, plan: Plan, question: Question) -> _Setup:
         settings, setting = plan.settings, plan.settings.eval.setting
-        within = Filter(docs=question.docs if settings.eval.within_doc else plan.docs)
         if setting == "closed-book":
             return _Setup()
-        if setting == "page":
-            pages: Retriever = (
-                self._searcher(plan)
-                if plan.run.corpus
-                else self._shared(partial(RemoteRetriever, settings.remote), settings.remote)
-            )
-            ranking = [(hit.doc, hit.page) for hit in pages.search(question.question, DEPTH, within=within)]
-            return _Setup(pages, page_tools(pages, settings.agent, within), ranking=ranking)
-        searcher = self._searcher(plan)
+        within = Filter(docs=question.docs if settings.eval.within_doc else ())
+        pages: Any = (
+            self._searcher(plan)
+            if plan.run.corpus
+            else self._shared(partial(RemoteRetriever, settings.remote), settings.remote)
+        )
+        baselines: Any = setting in KINDS_OF and self._shared(
+            partial(Baselines, pages, settings), id(pages), settings.baselines
+        )
+        tools = tools_of(settings, pages, baselines, within)
         if setting == "oracle":
             gold = sorted((item for item in question.evidence if item.page), key=lambda item: -item.grade)
-            given = [View.of(searcher.page(item.doc, item.page or 0)) for item in gold]
-            return _Setup(searcher, [zoom_tool()] if settings.agent.navigate else (), given)
-        baselines = self._shared(partial(Baselines, searcher, settings), id(searcher), settings.baselines)
+            return _Setup(pages, tools, [View.of(pages.page(item.doc, item.page or 0)) for item in gold])
+        if setting == "page":
+            hits = pages.search(question.question, DEPTH, within=within)
+            # A search within documents is filled up with pages that matched nothing, which must not count as found.
+            return _Setup(pages, tools, ranking=[(hit.doc, hit.page) for hit in hits if hit.score or not within.docs])
         chunks = baselines.search("text", question.question, 5 * DEPTH, within=within)
-        tools = [unit_tool(kind, baselines, settings.baselines.per_search, within) for kind in KINDS_OF[setting]]
-        return _Setup(
-            Crops(searcher), tools, ranking=list(dict.fromkeys((hit.doc, hit.page) for hit in chunks))[:DEPTH]
-        )
+        return _Setup(Crops(pages), tools, ranking=list(dict.fromkeys((hit.doc, hit.page) for hit in chunks))[:DEPTH])
 
     def _searcher(self, plan: Plan) -> Searcher:
         corpus, settings = plan.run.corpus, plan.settings
-        return self._shared(partial(Searcher, Corpus(corpus), settings), corpus, settings.search, settings.embedder)
+        make = partial(Searcher, Corpus(corpus), settings, only=plan.docs)
+        return self._shared(make, corpus, settings.search, settings.embedder, hash(plan.docs))
 
     def _shared[Thing](self, make: Callable[[], Thing], *identity: object) -> Thing:
         with self._lock:

@@ -8,12 +8,13 @@ from drpixel.config.evaluation import JudgeSettings
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.units import build_units
 from drpixel.errors import DrpixelError
-from drpixel.evaluation.episodes import KINDS_OF, Player
+from drpixel.evaluation.episodes import Player
 from drpixel.evaluation.grading import cases_for
 from drpixel.evaluation.job import Bars, Finished, Job, no_bars
 from drpixel.evaluation.judge import Case, Judge, rubric_of
 from drpixel.evaluation.limits import Endpoints, loads_large_encoder
 from drpixel.evaluation.run import Plan, Run, grader_of
+from drpixel.evaluation.setting_tools import KINDS_OF
 from drpixel.evaluation.store import Results, episode_row, verdict_key, verdict_row
 from drpixel.models.chat import Usage
 
@@ -33,7 +34,7 @@ def cases_of(results: Results, runs: Sequence[Run]) -> Iterator[Case]:
             questions[key].append(question)
     for key, episode in results.read_episodes(questions):
         if episode.trajectory and not episode.error:
-            yield from (case for question in questions[key] for case in cases_for(question, episode.trajectory.answer))
+            yield from (case for question in questions[key] for case in cases_for(question, episode.trajectory.claim))
 
 
 def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: JudgeSettings) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from drpixel.agent.protocol import says_not_found
 from drpixel.evaluation.checks import passes
 from drpixel.evaluation.judge import Case
-from drpixel.evaluation.match import matches
+from drpixel.evaluation.match import includes, matches
 from drpixel.evaluation.question import Question
 
 Scorer = Callable[[Case], float | None]
@@ -20,12 +20,12 @@ def grade(question: Question, answer: str, judge: Scorer | None) -> float | None
         return float(says_not_found(question.answer))
     if question.check is None:
         case = Case(question.question, question.answer, answer, question.grading)
-        return judge(case) if judge else float(matches(question.answer, answer))
+        return judge(case) if judge else float(matches(question.answer, answer, question.question))
     scores = []
 
     def ask(part: str, points: list[str], least: int) -> bool:
         if judge is None:
-            return sum(matches(point, part) for point in points) >= least
+            return sum(includes(point, part) for point in points) >= least
         scores.append(judge(Case(question.question, _reference(points, least), part)))
         return scores[-1] == 1
 

@@ -39,6 +39,12 @@ def rubric_of(settings: JudgeSettings) -> str:
     return settings.rubric_text or (files(__package__) / "templates/rubric.txt").read_text("utf-8").strip()
 
 
+def judge_wording(settings: JudgeSettings) -> list[object]:
+    """All that such a judge is sent around an answer, and what its verdicts score. Stored verdicts are keyed by it."""
+    samples = [Case("a", "b", "c", grading) for grading in _SCORES]
+    return [_SCORES, *((_messages(rubric_of(settings), case), _schema(case)) for case in samples)]
+
+
 @dataclass(frozen=True)
 class Judge:
     """Keeps no state, so any number of threads may use one."""
@@ -55,7 +61,7 @@ class Judge:
         votes, usage, error = [], Usage(), ""
         for seed in range(self.votes):
             try:
-                reply = self.model.reply(self._messages(case), Decoding(constraint=_schema(case), seed=seed))
+                reply = self.model.reply(_messages(self.rubric, case), Decoding(constraint=_schema(case), seed=seed))
             except ChatError as failure:
                 error = str(failure)
                 continue
@@ -68,18 +74,19 @@ class Judge:
                 error = f"The judge's reply holds no verdict: {reply.conclusion[:80]!r}."
         return Verdict(statistics.median_low(votes), tuple(votes), usage) if votes else Verdict(None, (), usage, error)
 
-    def _messages(self, case: Case) -> list[Message]:
-        parts = {"question": case.question, "reference": case.reference, "answer": case.answer}
-        verdicts = " or ".join(map(json.dumps, _SCORES[case.grading]))
-        form = f'Reply with one JSON object: {{"reason": "one sentence", "verdict": {verdicts}}}.'
-        if "partial" in _SCORES[case.grading]:
-            form += " An answer is partial if it is right as far as it goes and leaves out part of what was asked."
-        if _PLACEHOLDER.search(self.rubric):
-            return [Message("user", (f"{_PLACEHOLDER.sub(lambda name: parts[name[1]], self.rubric)}\n\n{form}",))]
-        return [
-            Message("system", (f"{self.rubric}\n\n{form}",)),
-            Message("user", (json.dumps(parts, ensure_ascii=False, indent=1),)),  # an answer cannot pose as the rest
-        ]
+
+def _messages(rubric: str, case: Case) -> list[Message]:
+    parts = {"question": case.question, "reference": case.reference, "answer": case.answer}
+    verdicts = " or ".join(map(json.dumps, _SCORES[case.grading]))
+    form = f'Reply with one JSON object: {{"reason": "one sentence", "verdict": {verdicts}}}.'
+    if "partial" in _SCORES[case.grading]:
+        form += " An answer is partial if it is right as far as it goes and leaves out part of what was asked."
+    if _PLACEHOLDER.search(rubric):
+        return [Message("user", (f"{_PLACEHOLDER.sub(lambda name: parts[name[1]], rubric)}\n\n{form}",))]
+    return [
+        Message("system", (f"{rubric}\n\n{form}",)),
+        Message("user", (json.dumps(parts, ensure_ascii=False, indent=1),)),  # an answer cannot pose as the rest
+    ]
 
 
 def _schema(case: Case) -> JsonSchema:

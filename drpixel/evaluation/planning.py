@@ -18,6 +18,7 @@ from drpixel.evaluation.gold import Missing, NotApplicable, find_gold, sample_co
 from drpixel.evaluation.question import Question
 from drpixel.evaluation.run import Plan, Run, corpus_version, episode_keys, recorded, with_judge
 from drpixel.models.pictures import decode
+from drpixel.storage import absolute
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +64,7 @@ class Planner:
             available=len(questions),
             group=self._group,
             started=self._now,
+            source=place_of(request.questions),
         )
         docs: tuple[str, ...] = ()
         if uses_corpus:
@@ -89,6 +91,11 @@ class Planner:
                 f"questions in {source}: {listed}. Ingest it{advice}."
             )
         return questions, missing
+
+
+def place_of(name: str) -> str:
+    """The full path of a file or folder. Any other name, such as a data set's on the hub, stays as it is."""
+    return absolute(name) if Path(name).expanduser().exists() else name
 
 
 def read_picture(path: str) -> bytes:

@@ -5,17 +5,19 @@ import json
 import re
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
+from importlib.resources import files
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from drpixel.agent.opening import system_prompt
+from drpixel.agent.fingerprint import wording
 from drpixel.config import Settings
 from drpixel.config.agent import ChatSettings
 from drpixel.config.evaluation import JudgeSettings
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.evaluation.gold import Missing
-from drpixel.evaluation.judge import rubric_of
+from drpixel.evaluation.judge import judge_wording
 from drpixel.evaluation.question import Question
+from drpixel.evaluation.setting_tools import tools_of
 from drpixel.models.loading import model_stamp
 
 # These change how fast a result comes or how it is graded, but not what the agent does.
@@ -40,6 +42,7 @@ class Run:
     available: int = 0  # the questions that it would have without a limit
     group: str = ""  # the grid that it is part of
     started: float = 0
+    source: str = ""  # where its questions were read from
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class Plan:
 
 def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]
+
+
+def files_digest(package: str) -> str:
+    """Follows the contents of the files in one of drpixel's folders, such as a folder of prompts."""
+    return digest(sorted(file.read_bytes() for file in files(package).iterdir() if file.is_file()))
 
 
 _versions: WeakKeyDictionary[Snapshot, str] = WeakKeyDictionary()
@@ -83,7 +91,8 @@ def episode_keys(plan: Plan) -> tuple[str, ...]:
     if setting.startswith("text"):
         causes.append(run.config["baselines"])
     if not run.retrieval_only:
-        prompt = system_prompt((), settings.agent)
+        unused: Any = None
+        prompt = wording(settings.reader, tools_of(settings, unused, unused), settings.agent, setting == "oracle")
         causes += [settings.eval.seed, run.config["agent"], prompt, model_key(settings.reader)]
     config = digest(*causes)
     pictures = {path: hashlib.sha256(image).hexdigest() for path, image in plan.images.items()}
@@ -105,7 +114,7 @@ def with_judge(run: Run, judge: JudgeSettings) -> Run:
 
 def grader_of(judge: JudgeSettings) -> str:
     """Empty for normalised match."""
-    return digest(model_key(judge), rubric_of(judge)) if judge.model else ""
+    return digest(model_key(judge), judge_wording(judge)) if judge.model else ""
 
 
 def model_key(settings: ChatSettings) -> str:

@@ -1,8 +1,9 @@
 """Grades and measures the stored episodes of runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from drpixel.evaluation.grading import cases_for, grade
@@ -75,7 +76,7 @@ def score(results: Results, runs: Sequence[Run]) -> list[Scored]:
     """Holds a few trajectories at a time."""
     scored = []
     verdicts = results.read_verdicts() if any(run.grader for run in runs) else {}
-    for run in runs:
+    for run in _told_apart(runs):
         questions = dict(zip(run.keys, run.questions, strict=True))
         found = {
             key: _outcome(run, key, questions[key], episode, verdicts)
@@ -83,6 +84,25 @@ def score(results: Results, runs: Sequence[Run]) -> list[Scored]:
         }
         scored.append(Scored(run, [found[key] for key in run.keys if key in found]))
     return scored
+
+
+def _told_apart(runs: Sequence[Run]) -> Iterator[Run]:
+    """Adds to the labels of runs whose question files share a name, or which differ only in their corpus."""
+    for run in runs:
+        labels = dict(run.labels)
+        sources = {other.source for other in runs if other.labels["benchmark"] == labels["benchmark"]} - {""}
+        if len(sources) > 1 and run.source:
+            labels["benchmark"] = _own_part(run.source, sources)
+        corpora = {other.corpus for other in runs if (other.labels, other.source) == (run.labels, run.source)}
+        if len(corpora) > 1:
+            labels["corpus"] = _own_part(run.corpus, corpora)
+        yield replace(run, labels=labels)
+
+
+def _own_part(path: str, paths: Collection[str]) -> str:
+    """The path without the folders that all of `paths` share."""
+    shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*(one.split("/")[:-1] for one in paths), strict=False))
+    return "/".join(path.split("/")[len(list(shared)) :])
 
 
 def means(outcomes: Iterable[Outcome]) -> dict[str, float]:
@@ -122,7 +142,7 @@ def _outcome(run: Run, key: str, question: Question, episode: Episode, verdicts:
         return Outcome(key, question, answer, status, {}, episode.error)
     measures: Measures = {}
     if trajectory:
-        value, error = graded(question, answer, run.grader, verdicts)
+        value, error = graded(question, trajectory.claim, run.grader, verdicts)
         if error:
             return Outcome(key, question, answer, status, {}, error)
         evidence = question.evidence if episode.ranking is not None else ()  # else nothing could be retrieved

@@ -100,18 +100,20 @@ class Results:
     def record(self, run: Run, position: int = 0) -> None:
         """The records of earlier configs stay, and so do their episodes."""
         content = {"format": FORMAT, "position": position, **asdict(run)}
-        self.write(f"runs/{digest(run.group, run.labels, run.keys)[:16]}.json", json.dumps(content, indent=1))
+        name = digest(run.group, run.labels, run.keys, *filter(None, [run.source]))[:16]
+        self.write(f"runs/{name}.json", json.dumps(content, indent=1))
 
     def runs(self) -> list[Run]:
-        """The current ones: of a grid, those of its last sweep; and of runs with the same labels, the last."""
+        """The current ones: of a grid, those of its last sweep; and of runs that repeat each other, the last."""
         records = [self._run(name) for name in self.names("runs") if name.endswith(".json")]
         if not records:
             raise DrpixelError(f"{self.uri} holds no runs; make one with `drpixel eval` or `drpixel sweep`.")
         runs = [run for _, run in sorted(records, key=lambda record: (record[1].started, record[0]))]
         latest = {run.group: run.started for run in runs}
-        return list(
-            {digest(run.labels): run for run in runs if not run.group or run.started == latest[run.group]}.values()
-        )
+        current: list[Run] = []
+        for run in (run for run in runs if not run.group or run.started == latest[run.group]):
+            current = [*(earlier for earlier in current if not _repeats(run, earlier)), run]
+        return current
 
     def read_episodes(self, keys: Collection[str]) -> Iterator[tuple[str, Episode]]:
         for key, error, text in self.episodes.read(keys):
@@ -135,6 +137,13 @@ class Results:
             content: dict[str, Any] = json.loads(filesystem(path).cat_file(path))
             require_format(path, content.get("format", 0), FORMAT)
             return content.get("position", 0), _RUN.validate_python(content)
+
+
+def _repeats(run: Run, earlier: Run) -> bool:
+    """Whether it asks the same of the same corpus. A format 1 record may not say where its questions were."""
+    same_questions = earlier.source in ("", run.source) or earlier.questions == run.questions
+    same_corpus = earlier.corpus == run.corpus or earlier.corpus_version == run.corpus_version
+    return earlier.labels == run.labels and same_questions and same_corpus
 
 
 def episode_row(key: str, episode: Episode) -> tuple[str, str, str]:

@@ -4,7 +4,6 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from drpixel.api import Location
 from drpixel.config import Settings
@@ -12,7 +11,7 @@ from drpixel.evaluation.execution import cases_of, execute, judge_cases
 from drpixel.evaluation.gold import NotApplicable
 from drpixel.evaluation.grid import read_grid
 from drpixel.evaluation.job import Bars, Job, no_bars
-from drpixel.evaluation.planning import Planner, Request
+from drpixel.evaluation.planning import Planner, Request, place_of
 from drpixel.evaluation.run import Plan, with_judge
 from drpixel.evaluation.scores import Scored, score
 from drpixel.evaluation.store import Results
@@ -37,7 +36,7 @@ def sweep(
     bars: Bars = no_bars,
 ) -> list[Scored]:
     """Every run is checked before the first one starts."""
-    planner = Planner(limit=limit, skip_missing=skip_missing, group=Path(grid).stem)
+    planner = Planner(limit=limit, skip_missing=skip_missing, group=place_of(grid))
     plans, reasons = [], []
     for request in read_grid(grid, given):
         try:

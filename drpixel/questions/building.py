@@ -13,7 +13,7 @@ from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.store import Corpus
 from drpixel.evaluation.gold import paper_names
 from drpixel.evaluation.job import Bars, Job, no_bars
-from drpixel.evaluation.run import digest, grader_of, model_key
+from drpixel.evaluation.run import digest, files_digest, grader_of, model_key
 from drpixel.evaluation.scores import graded_by
 from drpixel.evaluation.store import Ledger
 from drpixel.questions.drafting import ATTEMPT, Attempt, Filter, start_drafting
@@ -82,7 +82,9 @@ def build_questions(
     """Tries at most `limit` leads. Called again, it pays only for those that have no outcome yet."""
     snapshot, sets, tally = Snapshot(corpus), QuestionSet(out), Tally(quotas(settings.questions))
     ledger = Ledger(f"{sets.uri}/attempts.lance")
-    author = digest(model_key(settings.reader), grader_of(settings.judge), settings.agent.max_pixels)
+    grader = grader_of(settings.judge) or files_digest("drpixel.evaluation.match")
+    prompts = files_digest("drpixel.questions.prompts")
+    author = digest(model_key(settings.reader), prompts, grader, settings.agent.max_pixels)
     local = not settings.reader.base_url or bool(settings.judge.model and not settings.judge.base_url)
     with Job([settings.limits], bars) as job:
         sampler, in_a_row = Sampler(snapshot, settings, author, job), 0

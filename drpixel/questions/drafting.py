@@ -65,7 +65,7 @@ class Workshop:
         def is_answered(*, page: bytes | None = None, prose: str = "") -> bool:
             answer = author.answer(question, page=page, prose=prose)
             if self.judge is None:
-                return matches(gold, answer)
+                return matches(gold, answer, question)
             verdict = self.judge(Case(question, gold, answer))
             author.usage += verdict.usage
             if verdict.score is None:

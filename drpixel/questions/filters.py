@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz, process, utils
 
-from drpixel.evaluation.match import matches
+from drpixel.evaluation.match import mentions
 
 _WORK = "paper|article|study|work|document|report|text|passage|page|section|slide|table|figure|chart|image|equation"
 _POINTS_AT_ITS_SOURCE = re.compile(
@@ -23,7 +23,7 @@ _PROSE = 6000  # characters
 
 def stands_alone(question: str, answer: str) -> bool:
     """It is a question, points at no source, and holds its answer only as one of several choices."""
-    gives_away = matches(answer, question) and not re.search(r"\bor\b", question)
+    gives_away = mentions(answer, question) and not re.search(r"\bor\b", question)
     return (
         len(question.split()) + len(question) // 20 > 2
         and not gives_away
@@ -36,7 +36,7 @@ def telling_prose(question: str, answer: str, page: int, prose: Sequence[tuple[i
 
     def likelihood(place: int) -> tuple[bool, bool, float]:
         at, text = prose[place]
-        return matches(answer, text), at == page, fuzz.token_set_ratio(question, text, processor=utils.default_process)
+        return mentions(answer, text), at == page, fuzz.token_set_ratio(question, text, processor=utils.default_process)
 
     chosen, room = [], _PROSE
     for place in sorted(range(len(prose)), key=likelihood, reverse=True):

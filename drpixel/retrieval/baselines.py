@@ -15,6 +15,7 @@ from drpixel.corpus.units import KINDS, Kind, Units
 from drpixel.errors import UsageError
 from drpixel.models.pictures import decode
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.retrieval.sample import indexed_copy
 from drpixel.retrieval.scope import scope_of
 from drpixel.retrieval.search import Searcher, check_query
 
@@ -109,6 +110,9 @@ def _with_units(snapshot: Snapshot, units: Units) -> Snapshot:
     view.pages, view.space = units.rows.open(), units.space()
     view.vectors = {channel: units.vectors.open() for channel in view.space.channels} if view.space else {}
     view.partitions = {channel: partitions_of(table) for channel, table in view.vectors.items()}
+    if snapshot.sampled_pages is not None:
+        view.pages = indexed_copy(view.pages, snapshot.rows)
+        return view
     tables = (view.pages, *view.vectors.values())
     gone = {serial for table in tables for serial in table.to_table(["serial"])["serial"].unique().to_pylist()}
     gone -= snapshot.rows.keys()

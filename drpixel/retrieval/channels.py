@@ -18,11 +18,12 @@ _EXACT_PAGES = 2000  # within so few, a scan beats the index, which would have t
 
 
 def keyword_ranking(
-    snapshot: Snapshot, scope: Scope, query: str, depth: int, settings: SearchSettings
+    snapshot: Snapshot, scope: Scope, query: str, depth: int, settings: SearchSettings, fused: bool
 ) -> tuple[Ranking, float]:
-    """Also the share of the query that no one page has, as far as rereading tells."""
+    """Also the share of the query's words that even the fullest page lacks, where the ranking is to be `fused`."""
+    with_text = settings.reread or fused
     table = snapshot.pages.to_table(
-        ["key", "_score", "text"] if settings.reread else ["key", "_score"],
+        ["key", "_score", "text"] if with_text else ["key", "_score"],
         full_text_query=MatchQuery(query, "text"),
         filter=scope.sql,
         prefilter=True,
@@ -31,9 +32,10 @@ def keyword_ranking(
     keys = table["key"].to_pylist()  # two builders at once can give a baseline's unit two rows
     scores = dict(zip(keys, table["_score"].to_pylist(), strict=True))
     ranking = Ranking(scores, settings.keywords, min(scores.values()) if len(scores) == depth else 0)
-    if not settings.reread:
+    if not with_text:
         return ranking, 1
-    return _reread(snapshot, query, ranking, dict(zip(keys, table["text"].to_pylist(), strict=True)))
+    reread, lacking = _reread(snapshot, query, ranking, dict(zip(keys, table["text"].to_pylist(), strict=True)))
+    return reread if settings.reread else ranking, lacking
 
 
 def _reread(snapshot: Snapshot, query: str, ranking: Ranking, texts: dict[int, str]) -> tuple[Ranking, float]:

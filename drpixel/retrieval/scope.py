@@ -23,7 +23,7 @@ class Scope:
 
 def scope_of(snapshot: Snapshot, within: Filter) -> Scope:
     if within == EVERYTHING:
-        return Scope(snapshot.rows, snapshot.published, None)
+        return Scope(snapshot.rows, snapshot.published, snapshot.sampled_pages)
     table = snapshot.catalog.table
     allowed = table["serial"].to_numpy() != 0
     if within.docs:

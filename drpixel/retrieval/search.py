@@ -23,6 +23,7 @@ from drpixel.models.pictures import decode
 from drpixel.retrieval.channels import keyword_ranking, vector_scores
 from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.retrieval.sample import sampled
 from drpixel.retrieval.scope import Scope, scope_of
 from drpixel.storage import is_remote
 
@@ -35,10 +36,10 @@ _LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that 
 
 
 class Searcher:
-    """The Retriever of a corpus."""
+    """The Retriever of a corpus. With `only`, it ranks as it would in a corpus of those documents alone."""
 
-    def __init__(self, corpus: Corpus, settings: Settings) -> None:
-        self._corpus, self._settings = corpus, settings
+    def __init__(self, corpus: Corpus, settings: Settings, *, only: Sequence[str] = ()) -> None:
+        self._corpus, self._settings, self._only = corpus, settings, only
         self._session = lance.Session()
         self._open()
         self._encoders: dict[str, Encoder] = {}
@@ -54,6 +55,8 @@ class Searcher:
         if self._session.size_bytes() < _SOON_READ_AGAIN:
             self._session = lance.Session(index_cache_size_bytes=2 << 30)
         self._snapshot = Snapshot(self._corpus, self._session)
+        if self._only:
+            self._snapshot = sampled(self._snapshot, self._only)
         # An episode reads each page several times, and the samples of a question read the same ones.
         pages: LRUCache[object, Page] = LRUCache(_PAGES_KEPT, lambda page: len(page.image) + len(page.text))
         self._page = cached(pages, lock=threading.Lock())(self._snapshot.page)
@@ -114,7 +117,10 @@ class Searcher:
         depth = max(k, DEPTH) if by_words or len(probes) > 1 else k
         rankings, lacking = [], 1.0
         if by_words:
-            ranking, lacking = keyword_ranking(snapshot, scope, query, depth, weights)
+            ranking, lacking = keyword_ranking(snapshot, scope, query, depth, weights, bool(probes))
+            if space and weights.image > 0 and space.skill.get("image"):
+                # Its best page scores 1 however little of the query that has, which no picture could then outrank.
+                ranking = replace(ranking, weight=ranking.weight * max((1 - lacking) ** 2, _LEAST_SKILL))
             rankings.append(ranking)
         for channel, vector, weight in probes:
             scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)

@@ -1,7 +1,6 @@
 """Runs episodes in threads and reports each as a stream of events."""
 
 import asyncio
-import re
 import threading
 from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,15 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 
 from drpixel.agent import Agent, Step, Trajectory, View, page_tools
+from drpixel.agent.citations import pieces
 from drpixel.agent.opening import MAX_QUESTION, checked_question, style_for
-from drpixel.agent.protocol import VIEW_ID, cited_ids
-from drpixel.agent.summary import byline, outcome
+from drpixel.agent.protocol import without_not_found
+from drpixel.agent.summary import byline, ending
 from drpixel.config import Settings
 from drpixel.models.chat import ChatModel
 from drpixel.retrieval.hits import EVERYTHING, Filter, Retriever
-from drpixel.service.schemas import Answer, Event, Seen, Started, StepTaken, version_of
+from drpixel.service.schemas import Answer, Event, Passage, Seen, Started, StepTaken, version_of
 
-_MARK = re.compile(rf"( ?[\[(]{VIEW_ID}[^\])]*[\])])")
 _HISTORY = 4000  # characters
 
 
@@ -89,8 +88,9 @@ def _answer(episode: Trajectory) -> Answer:
     return Answer(
         answer=episode.answer,
         status=episode.status,
-        error="" if episode.answer else outcome(episode),
+        error=ending(episode),
         citations=[_seen(view, byline(episode, view)) for view in episode.citations],
+        closest=[Passage(**dict(_seen(view)), text=view.text or "") for view in episode.closest],
         parts=_parts(episode),
         steps=[_step(step) for step in episode.steps],
         usage=episode.usage,
@@ -100,16 +100,14 @@ def _answer(episode: Trajectory) -> Answer:
 
 def _parts(episode: Trajectory) -> list[str | int]:
     """Each citation stands where the model marked it, or else at the end."""
-    action = episode.steps[-1].action if episode.steps else None
-    pieces = _MARK.split(action.argument if action else "")  # text and marks in turn
-    if "".join(pieces[::2]).strip() != episode.answer:
-        pieces = [episode.answer]
+    action = episode.steps[-1].action if episode.answer else None
+    written = action.argument if action else ""
+    marked = pieces(written if episode.status == "answered" else without_not_found(written))
+    if "".join(piece for piece in marked if isinstance(piece, str)) != episode.answer:
+        marked = [episode.answer]
     index = {(view.doc, view.page): number for number, view in enumerate(episode.citations)}
     cited = {name: index[page] for name, view in episode.shown.items() if (page := (view.doc, view.page)) in index}
     parts: list[str | int] = []
-    for position, piece in enumerate(pieces):
-        if position % 2:
-            parts += dict.fromkeys(cited[name] for name in cited_ids(piece) if name in cited)
-        elif piece:
-            parts.append(piece)
+    for piece in marked:
+        parts += [piece] if isinstance(piece, str) else dict.fromkeys(cited[name] for name in piece if name in cited)
     return parts + [number for number in index.values() if number not in parts]

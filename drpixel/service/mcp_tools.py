@@ -65,7 +65,7 @@ def mcp_server(backend: Backend) -> MCPServer[None]:
                     if isinstance(event, StepTaken):
                         await context.report_progress(steps := steps + 1, message=step_text(event))
                     elif isinstance(event, Answer):
-                        reply = [answer_text(event), *await shown(event.citations[:_MOST_PAGES])]
+                        reply = [answer_text(event), *await shown((event.citations or event.closest)[:_MOST_PAGES])]
         return reply
 
     return server

@@ -4,11 +4,10 @@ from drpixel.service.schemas import Answer, Seen, StepTaken
 
 
 def answer_text(answer: Answer) -> str:
-    if answer.status != "answered":
-        return answer.error
     text = "".join(part if isinstance(part, str) else f" [{part + 1}]" for part in answer.parts)
     sources = (f"[{number}] {_place(page)}" for number, page in enumerate(answer.citations, 1))
-    return "\n\n".join([text, *sources])
+    closest = (f"{_place(page)}: {page.text}".removesuffix(": ") for page in answer.closest)
+    return "\n\n".join(filter(None, [answer.error, text, *sources, *closest]))
 
 
 def step_text(step: StepTaken) -> str:

@@ -103,6 +103,12 @@ class Seen(PageRef):
     paper: str = Field("", description="In a citation of an arXiv paper: its title, authors, date and categories.")
 
 
+class Passage(Seen):
+    """A page, and the part of it that matches the question best."""
+
+    text: str
+
+
 class Started(BaseModel):
     event: Literal["start"] = "start"
     model: str
@@ -120,10 +126,11 @@ class StepTaken(BaseModel):
 
 class Answer(BaseModel):
     event: Literal["answer"] = "answer"
-    answer: str
+    answer: str = Field(description="With the status `not_found`, what the model found instead, if anything.")
     status: Status
     error: str = Field(description="Why there is no answer, unless the status is `answered`.")
     citations: list[Seen]
+    closest: list[Passage] = Field(description="With the status `unsure`, the best pages to read yourself.")
     parts: list[str | int] = Field(description="The answer's text, with the index of each citation where it belongs.")
     steps: list[StepTaken]
     usage: Usage

@@ -16,7 +16,8 @@ from itertools import pairwise
 
 import torch
 
-from drpixel.agent.protocol import without_citations, write_thought
+from drpixel.agent.citations import without_citations
+from drpixel.agent.protocol import write_thought
 from drpixel.models.chat import Message
 from drpixel.models.chat.network import Network
 from drpixel.models.chat.prefixes import can_rewind, shared_tokens

@@ -13,6 +13,7 @@ from drpixel.models.loading import require_vision
 from drpixel.runtime.cluster import cluster
 from drpixel.storage import absolute
 from drpixel.training.examples import ExampleFile
+from drpixel.training.heritage import require_base_model
 from drpixel.training.launch import has_begun, train
 from drpixel.training.rollouts import Syllabus, write_rollouts
 from drpixel.training.scoring import write_credits
@@ -26,7 +27,8 @@ def distil(
 ) -> dict[str, Any]:
     """Each stage's report. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
-    require_vision(settings.reader.model)  # before the teacher is paid
+    require_base_model(settings)  # both before the teacher is paid
+    require_vision(settings.reader.model)
     with cluster():
         # Once training has begun, a failed rollout that now succeeds would change the data, and void the checkpoints.
         for retry in (False, True) if any(has_begun(f"{folder}/{name}") for name in get_args(Arm)) else (True,):

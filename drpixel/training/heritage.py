@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from drpixel.config import Settings, load_settings
+from drpixel.errors import UsageError
 from drpixel.storage import filesystem, storage_errors, write_whole
 
 _NOTE = "rollouts.yaml"
@@ -14,6 +15,15 @@ _PROTOCOL = ("pages_per_search", "skip_pages_in_view", "require_citation", "coun
 
 def protocol_of(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings.agent, name) for name in _PROTOCOL}
+
+
+def require_base_model(settings: Settings) -> None:
+    """Refuses an adapter: credit is measured with the base model, and training starts a new adapter on it."""
+    if adapter := settings.reader.adapter:
+        raise UsageError(
+            f"The student must be a whole model, but reader.adapter names {adapter}; merge that into the model "
+            "and name the result, or start from the base model with --set reader.adapter=null."
+        )
 
 
 def note_settings(folder: str, settings: Settings) -> None:

@@ -21,6 +21,7 @@ from drpixel.runtime.cluster import capacity, cluster, cores, is_private
 from drpixel.runtime.pipeline import Progress
 from drpixel.storage import absolute, filesystem, is_remote, remove_folder, storage_errors, write_whole
 from drpixel.training.examples import ExampleFile, as_json, name_of
+from drpixel.training.heritage import require_base_model
 
 _RESULT = ("rank", "alpha", "dropout", "epochs", "learning_rate", "batch", "seed")  # the settings that shape it
 _RESTARTS = 3
@@ -40,6 +41,7 @@ class TrainReport:
 
 def train(source: ExampleFile, out: Location, settings: Settings, on_progress: Progress | None = None) -> TrainReport:
     """Called again, it goes on from the last checkpoint of the same data, model and settings."""
+    require_base_model(settings)
     folder, examples = absolute(out), source.read()
     for line, example in examples.items():
         if any(turn.role == "assistant" and turn.loss_scale is None for turn in example.messages):

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from drpixel.agent.opening import system_prompt
+from drpixel.agent import page_tools
+from drpixel.agent.fingerprint import wording
 from drpixel.api import Location
 from drpixel.config import Settings
 from drpixel.corpus.snapshot import Snapshot
@@ -77,7 +79,7 @@ def write_rollouts(
             )
         if grader:
             job.lift_budget()
-            answers = ((task.question, rollout.trajectory.answer) for task, rollout in _finished(ledger, tasks))
+            answers = ((task.question, rollout.trajectory.claim) for task, rollout in _finished(ledger, tasks))
             judge_cases(job, results, (case for pair in answers for case in cases_for(*pair)), settings.judge)
 
     verdicts = results.read_verdicts()
@@ -86,7 +88,7 @@ def write_rollouts(
     for task, rollout in _finished(ledger, tasks):
         episode = rollout.trajectory
         tokens += episode.usage.input_tokens + episode.usage.output_tokens
-        score, error = graded(task.question, episode.answer, grader, verdicts)
+        score, error = graded(task.question, episode.claim, grader, verdicts)
         finished += not error
         if error:
             failed[task.key] = error
@@ -128,7 +130,9 @@ def _questions(syllabus: Syllabus, corpus: Corpus, settings: Settings) -> tuple[
 def _assignments(questions: Sequence[Question], settings: Settings) -> Iterator[Assignment]:
     """A key follows all that the teacher is given but the corpus, whose growth must not void what was paid for."""
     agent = settings.agent
-    causes = digest(model_key(settings.teacher), agent, system_prompt((), agent), settings.eval.seed)
+    unused: Any = None
+    prompt = wording(settings.teacher, page_tools(unused, agent), agent)
+    causes = digest(model_key(settings.teacher), agent, prompt, settings.eval.seed)
     for question in questions:
         image = read_picture(question.image) if question.image else None
         key = digest(causes, question.id, question.prompt, image)

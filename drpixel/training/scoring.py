@@ -15,7 +15,7 @@ from drpixel.evaluation.store import Ledger
 from drpixel.models.chat import Usage
 from drpixel.models.loading import model_stamp
 from drpixel.training.examples import Example, ExampleFile, as_json, name_of
-from drpixel.training.heritage import pass_on
+from drpixel.training.heritage import pass_on, require_base_model
 from drpixel.training.sequences import Unusable, load_pictures
 
 
@@ -28,6 +28,7 @@ class CreditReport:
 
 def write_credits(source: ExampleFile, out: ExampleFile, settings: Settings, bars: Bars = no_bars) -> CreditReport:
     """Scores are kept beside `out` as they come, so that a second call does only what is missing."""
+    require_base_model(settings)
     if source == out:
         raise UsageError(f"--out would replace the trajectories in {source.uri}; name another file.")
     examples = source.read()

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import replace
 
 import safetensors.torch
 import torch
@@ -38,8 +37,7 @@ class Student(Network):
             for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
                 os.environ.setdefault(name, "64")
         dtype = torch.float32 if settings.student.float32 else None
-        base = replace(settings.reader, adapter=None)
-        super().__init__(base, dtype, device=device, in_parts=in_parts, images_kept=_IMAGES_KEPT)
+        super().__init__(settings.reader, dtype, device=device, in_parts=in_parts, images_kept=_IMAGES_KEPT)
         self.max_tokens = min(settings.student.max_tokens, self.model.config.get_text_config().max_position_embeddings)
         self.model.requires_grad_(False)
         windowed = getattr(self.model.config.get_text_config(), "sliding_window", None)

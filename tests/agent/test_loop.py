@@ -77,6 +77,17 @@ def test_a_citation_of_a_page_never_shown_is_sent_back_once_and_then_dropped():
     assert (episode.answer, episode.citations) == ("Dig", ())
 
 
+def test_pages_that_only_the_reasoning_names_are_not_cited():
+    episode = agent([search("bees"), answer("Long Lagoon", "P0_1 and P0_2 are about other things.")], PAPER).run("?")
+    assert (episode.answer, episode.citations) == ("Long Lagoon", ())
+
+
+def test_not_found_keeps_its_words_and_their_pages_and_is_no_answer_to_grade():
+    episode = agent([search("ants"), answer("NOT FOUND. The survey covers only 2023 [P0_0].")]).run("?")
+    assert (episode.status, episode.answer, episode.claim) == ("not_found", "The survey covers only 2023.", "")
+    assert [view.page for view in episode.citations] == [1]
+
+
 def test_after_the_last_search_the_model_is_told_to_answer():
     episode = agent([search("bees")] * 3 + [answer("x [P0_0]")], max_searches=2).run("?")
     assert ["budget" in step.notice for step in episode.steps] == [False, True, True, False]

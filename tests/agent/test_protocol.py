@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drpixel.agent import Action
-from drpixel.agent.protocol import as_text, read_turn, says_not_found, without_citations, write_turn
+from drpixel.agent.protocol import as_text, read_turn, says_not_found, write_turn
 from drpixel.models.chat import Reply
 
 CALL = '<call_tool name="search_page">'
@@ -52,10 +52,34 @@ def test_outside_text_cannot_change_a_turn(thought, answer):
     assert read_turn(Reply(write_turn(*turn))) == turn
 
 
-def test_citation_marks_leave_the_answer():
-    assert without_citations('7 [P0_1], <cite id="P2_0">a[1]</cite> (P1_0, P1_2).') == "7, a[1]."
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>I reply <answer>words</answer>. So.</think><answer>real</answer>",
+        "I reply <answer>words</answer>. So.\n</think>\n\n<answer>real",
+        "I reply <answer>words</answer>. So. <answer>real</answer>",
+        "<think>I reply <answer>words</answer>. So. <answer>real</answer></think>",
+        f"<think>Not {CALL}x</call_tool>, as <tool_output> has it.</think><answer>real</answer>",
+        "<think>After <think>...</think> comes <answer>words</answer>.</think><answer>real</answer>",
+        "<think>So.</think><answer>real</answer><think>Or?</think><answer>words</answer>",
+    ],
+)
+def test_an_answer_within_the_reasoning_is_not_the_answer(text):
+    assert read_turn(Reply(text))[1] == Action("answer", "real")
+
+
+@pytest.mark.parametrize("ending", ["", "\n</think>\n\n"])
+def test_a_reply_cut_off_while_reasoning_has_no_action(ending):
+    assert read_turn(Reply(f"<think>Maybe <answer>7</answer>, but{ending}", truncated=True))[1] is None
 
 
 def test_only_a_plain_not_found_is_one():
-    assert all(map(says_not_found, ["NOT FOUND", "Not found.", "**NOT FOUND** in these", "not found: no data"]))
-    assert not any(map(says_not_found, ["The gene was not found.", "Not found in mice, only in rats."]))
+    assert all(
+        map(
+            says_not_found,
+            ["NOT FOUND", "Not found.", "**NOT FOUND** in these", "not found: no data", "Only 2023. NOT FOUND"],
+        )
+    )
+    assert not any(
+        map(says_not_found, ["The gene was not found.", "Not found in mice, only in rats.", "404 NOT FOUND"])
+    )

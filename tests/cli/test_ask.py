@@ -82,6 +82,26 @@ def test_not_found_is_a_success_and_no_answer_is_not(folder):
     assert (done.exit_code, done.stdout) == (1, "")
 
 
+def test_what_the_model_did_find_comes_with_not_found(folder, tmp_path):
+    script = by_turn(search("lighthouse"), answer("NOT FOUND. Only its height is given [P0_0]."))
+    done, _ = invoke(folder, script, "ask", "How old?", "--html", tmp_path / "report.html")
+    assert done.stdout.startswith(
+        "The answer was not found in the documents. Only its height is given.\n  <b>coast, page 2"
+    )
+    assert re.search('height is given.*id="cited-1"', (tmp_path / "report.html").read_text(), re.DOTALL)
+    result = json.loads(invoke(folder, script, "ask", "How old?", "--json")[0].stdout)
+    assert (result["status"], result["answer"], len(result["citations"])) == (
+        "not_found",
+        "Only its height is given.",
+        1,
+    )
+
+
+def test_an_answer_in_the_reasoning_does_not_stop_the_reply(folder):
+    script = by_turn(search("lighthouse"), answer("41 m [P0_0]", "The form is <answer>words</answer>, so:"))
+    assert invoke(folder, script, "ask", "How tall?")[0].stdout.startswith("41 m\n")
+
+
 def test_an_outage_is_an_error(folder):
     done, _ = invoke(folder, [search("lighthouse"), Refusal(404, "no such model")], "ask", "How tall?")
     assert isinstance(done.exception, DrpixelError)
@@ -112,7 +132,7 @@ def test_doctor_notices_a_model_that_does_not_see(folder):
 def test_doctor_names_a_missing_corpus_and_a_refused_key(tmp_path):
     done, _ = invoke(tmp_path, [Refusal(401)], "doctor")
     assert done.exit_code == 1
-    assert re.search(r"FAILED corpus: .*\nFAILED reader: .*\$OPENAI_API_KEY", done.stdout)
+    assert re.search(r"FAILED corpus: .*\nFAILED reader: .*--api-key-env", done.stdout)
 
 
 def test_the_default_model_passes_doctor_and_reads_a_chart_of_the_examples(tmp_path, ray_cluster):

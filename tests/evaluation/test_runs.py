@@ -1,15 +1,20 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
+from drpixel.agent import tools
 from drpixel.config import load_settings
 from drpixel.errors import DrpixelError, UsageError
+from drpixel.evaluation import judge as judging
 from drpixel.evaluation.grid import GRIDS, read_grid
 from drpixel.evaluation.planning import Planner, Request
 from drpixel.evaluation.store import Episode, Ledger, Results, episode_row
 from drpixel.evaluation.workflows import evaluate, regrade, sweep
+from drpixel.training import rollouts
 from tests.commands import drpixel, drpixel_json
+from tests.library import Library
 from tests.scripted import Refusal, ScriptedEndpoint, answer, png
 
 
@@ -87,9 +92,55 @@ def test_whatever_changes_an_episode_changes_its_key_and_nothing_else_does(libra
     assert len(set(keys)) == len(keys)
 
 
+def test_keys_follow_the_words_that_the_reader_and_the_judge_are_sent(papers, monkeypatch):
+    def keys():
+        overrides = ["reader.model=big", "judge.model=judge"]
+        run = Planner(limit=1).plan(Request(str(papers.questions), str(papers.uri), overrides=overrides)).run
+        teacher = load_settings(overrides=["teacher.model=big"])
+        return run.keys, next(rollouts._assignments(run.questions, teacher)).key, run.grader
+
+    first, real = keys(), tools.search_tool
+    monkeypatch.setattr(tools, "search_tool", lambda *given: replace(real(*given), description="Other words."))
+    second = keys()
+    monkeypatch.setitem(tools.NOTES, "no_match", "Other words.")
+    third = keys()
+    assert len({key for one in (first, second, third) for key in one[:2]}) == 6 and first[2] == third[2]
+    monkeypatch.setitem(judging._SCORES, "binary", {"right": 1, "wrong": 0})
+    assert keys()[2] != first[2]
+
+
+def test_a_sample_ranks_as_a_corpus_of_its_documents_alone(library, tmp_path):
+    library.write("gold.pdf", "Nothing here.", "Otters swim.", "Clams open, and clams close, as clams do.")
+    alone = Library(library.folder, tmp_path / "alone")
+    alone.ingest()
+    library.write("other.pdf", *[f"Clams of bay {number}." for number in range(9)])
+    library.ingest()
+    questions = write_questions(tmp_path, {"question": "otters clams", "doc": "gold", "pages": [1]})
+
+    def ranking(corpus, *overrides):
+        request = Request(
+            questions, str(corpus.uri), overrides=["search.reread=false", *overrides], retrieval_only=True
+        )
+        scored = evaluate(request, tmp_path / "out")
+        assert scored.summary()["metrics"]["recall@20"] == 0
+        return next(Results(tmp_path / "out").read_episodes(scored.run.keys))[1].ranking
+
+    assert ranking(library, "eval.corpus_size=1") == ranking(alone) == [("gold", 3), ("gold", 2)]
+    assert ranking(library, "eval.within_doc=true") == [("gold", 2), ("gold", 3)]
+
+
+def test_question_files_of_one_name_are_two_runs_and_a_repeat_is_one(papers, tmp_path):
+    for folder, question in [("a", "coral"), ("b", "bees"), ("b", "bumblebees")]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        questions = write_questions(tmp_path / folder, {"question": question, "doc": "alpine-bumblebees"})
+        evaluate(Request(questions, str(papers.uri), retrieval_only=True), tmp_path / "out")
+    runs = drpixel_json("report", tmp_path / "out", "--no-pages")["runs"]
+    assert [run["run"]["benchmark"] for run in runs] == ["a/q.jsonl", "b/q.jsonl"]
+
+
 def test_corpus_sizes_nest_and_keep_the_gold_documents(papers, tmp_path):
     gold = sorted(papers.docs())[2]
-    questions = write_questions(tmp_path, {"question": "results", "doc": gold})
+    questions = write_questions(tmp_path, {"question": "invented paper", "doc": gold})
 
     def request(size):
         return Request(questions, str(papers.uri), overrides=[f"eval.corpus_size={size}"], retrieval_only=True)
@@ -117,8 +168,12 @@ def test_a_run_resumes_and_outages_are_never_wrong_answers(papers, researcher, t
         return json.dumps({"verdict": "incorrect" if questions[0]["question"] in messages[1].text else "correct"})
 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    with ScriptedEndpoint(read) as reader, ScriptedEndpoint(judge) as judging:
-        request = Request(str(papers.questions), str(papers.uri), overrides=[*at(reader), *at(judging, "judge")])
+    with ScriptedEndpoint(read) as reader, ScriptedEndpoint(judge) as judged:
+        request = Request(
+            str(papers.questions),
+            str(papers.uri),
+            overrides=[*at(reader), "reader.api_key_env=OPENAI_API_KEY", *at(judged, "judge")],
+        )
         first = evaluate(request, tmp_path, limit=4).summary()
         assert [failure["id"] for failure in first["failed"]] == [questions[1]["id"], questions[2]["id"]]
         assert (first["graded"], first["metrics"]["accuracy"], first["graded_by"]) == (2, 0.5, "scripted, 3 votes")
@@ -126,10 +181,10 @@ def test_a_run_resumes_and_outages_are_never_wrong_answers(papers, researcher, t
 
         down.update(reader="nothing", judge="nothing")
         reader.requests.clear()
-        judging.requests.clear()
+        judged.requests.clear()
         second = evaluate(request, tmp_path, limit=5).summary()
         assert (second["failed"], second["metrics"]["accuracy"]) == ([], 0.8)
-        assert (len(reader.requests), len(judging.requests)) == (2 * 2, 3 * 3)
+        assert (len(reader.requests), len(judged.requests)) == (2 * 2, 3 * 3)
 
     # Both endpoints are gone, and neither is needed.
     assert evaluate(request, tmp_path, limit=5).summary() == second

@@ -1,13 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
+import pymupdf
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import drpixel
+from drpixel.config.corpus import EmbedderSettings
+from drpixel.corpus.records import Space
+from drpixel.corpus.tables import vector_rows
 from drpixel.errors import NotFound, UsageError
+from drpixel.models.encoders import Encoder
 from drpixel.models.pictures import decode
 from drpixel.retrieval.fusion import Ranking, fuse
 from drpixel.retrieval.hits import Filter
@@ -131,3 +136,37 @@ def test_zoom_draws_from_the_source_while_that_is_unchanged_and_else_from_the_st
 def test_no_opinion_of_a_weaker_channel_overturns_a_clear_lead(weak):
     strong = Ranking({0: 10, 1: 4, 2: 3}, weight=1, floor=0)
     assert fuse([strong, Ranking(weak, weight=0.5, floor=0)])[0][0] == 0
+
+
+class Colours:
+    """An encoder that does retrieve: a word is near the pages that have much of its colour."""
+
+    takes_images, special_tokens = True, ()
+
+    def encode(self, inputs, *, query):
+        if query:
+            return np.array([["red" in text, "blue" in text, 0.1] for text in inputs], np.float32)
+        pixels = [np.asarray(image, np.float32).mean((0, 1)) for image in inputs]
+        return np.array([[r - g, b - g, 1] for r, g, b in pixels], np.float32)
+
+
+@pytest.mark.parametrize("reread", [True, False])
+def test_a_page_that_only_its_picture_finds_outranks_a_weak_keyword_hit(library, monkeypatch, reread):
+    path = library.write("a.pdf", "A square meal is served daily.", "", "The lighthouse is tall.", "")
+    with pymupdf.open(path) as pdf:
+        pdf[1].draw_rect((50, 50, 250, 250), fill=(1, 0, 0))
+        pdf[3].draw_rect((50, 50, 250, 250), fill=(0, 0, 1))
+        pdf.saveIncr()
+    library.ingest("render.ocr=false")
+    embedder, corpus = EmbedderSettings("colours"), library.corpus
+    encoder, pages = Encoder(Colours(), embedder), [row[3] for row in library.stored()]
+    space = Space("colours", asdict(embedder), 3, ["image"], [], {"image": 1.0})
+    corpus.create_space(space)
+    serial = library.searcher().snapshot().document("a").serial
+    rows = vector_rows(serial + np.arange(1, 5), [serial] * 4, encoder.images(list(map(decode, pages))))
+    corpus.vectors(space, "image").add([rows])
+    corpus.update(lambda catalog: setattr(catalog.state, "space", space))
+    searcher = library.searcher(f"search.reread={reread}")
+    monkeypatch.setattr(searcher, "encoder", lambda space: encoder)
+    assert [hit.page for hit in searcher.search("big red square", 2)] == [2, 1]
+    assert searcher.search("tall lighthouse", 1)[0].page == 3

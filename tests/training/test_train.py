@@ -19,6 +19,7 @@ from drpixel.models.chat.local import LocalChat
 from drpixel.storage import local_copy
 from drpixel.training.examples import ExampleFile
 from drpixel.training.launch import train
+from tests.commands import drpixel
 from tests.training.lessons import settings_for, training_file
 
 OPTIONS = ("train.batch=3", "train.epochs=3", "train.learning_rate=3e-3", "train.checkpoint_steps=2")
@@ -112,3 +113,9 @@ def test_sharding_the_model_gives_the_same_adapter(alone, data, tiny_models, tmp
     )
     assert losses(report) == pytest.approx(losses(alone), rel=1e-4)
     assert (adapter(report) - adapter(alone)).norm() < 1e-3 * adapter(alone).norm()
+
+
+@pytest.mark.parametrize("command", ["credit", "train"])
+def test_an_adapter_on_the_student_is_refused_by_name(command, tmp_path):
+    done = drpixel(command, tmp_path / "in.jsonl", "--out", tmp_path / "out", "--set", "reader.adapter=mine", status=2)
+    assert "reader.adapter names mine" in done.stderr

@@ -13,6 +13,7 @@ import pybase64
 
 from drpixel.config.agent import ChatSettings
 from drpixel.errors import UsageError, first_line
+from drpixel.models.chat.keys import drop_account_headers, key_variable, refusal_advice
 from drpixel.models.chat.messages import (
     PLAIN,
     ChatError,
@@ -46,11 +47,11 @@ _ADVICE = {
 class EndpointChat:
     def __init__(self, settings: ChatSettings, http_client: Any = None) -> None:
         self.settings = settings
-        self._key = os.environ.get(settings.api_key_env, "").strip()
         self._refused: set[str] = set()
         self._stop_works = False
         self._http_client, self._tls = http_client, httpx2.create_ssl_context()
         try:
+            self._key = os.environ.get(key_variable(settings) or "", "").strip()
             self._host = urlsplit(settings.base_url or "").netloc.rpartition("@")[2]
             self._idle = [self._connect()]
         except Exception as error:  # the HTTP client's own type for a malformed URL, among others
@@ -72,8 +73,10 @@ class EndpointChat:
         return openai.OpenAI(
             base_url=self.settings.base_url,
             api_key=self._key or "none",
+            default_headers={"Authorization": f"Bearer {self._key or 'none'}"},  # over any in $OPENAI_CUSTOM_HEADERS
             max_retries=self.settings.retries,
-            http_client=self._http_client or openai.DefaultHttpxClient(verify=self._tls),
+            http_client=self._http_client
+            or openai.DefaultHttpxClient(verify=self._tls, event_hooks={"request": [drop_account_headers]}),
             timeout=openai.Timeout(self.settings.timeout_seconds, connect=10),
         )
 
@@ -144,9 +147,7 @@ class EndpointChat:
 
     def _explain(self, status: int, said: str) -> str:
         if status in (401, 403):  # the body may quote part of the key
-            state = "holds a key that it accepts" if self._key else "is set"
-            variable = self.settings.api_key_env
-            return f"The endpoint at {self._host} refused access ({status}); check that ${variable} {state}."
+            return f"The endpoint at {self._host} refused access ({status}); {refusal_advice(self.settings)}."
         advice = "check the model's name and the base URL" if status < 429 else "try again later"
         words = said.replace(self.settings.model, "")
         advice = next((text for cause, text in _ADVICE.items() if re.search(rf"\b({cause})", words, re.I)), advice)

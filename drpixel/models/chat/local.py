@@ -77,6 +77,9 @@ class LocalChat:
                 logprobs.append(logits.log_softmax(-1)[token].item())
             tail = network.template.decode(written[-32:])
             ended = token in self._ends or any(stop in tail for stop in decoding.stop)
+            if any(closing in tail for closing in decoding.closings):
+                said = Reply((prompt.opening + network.template.decode(written)).strip()).conclusion
+                ended |= any(closing in said for closing in decoding.closings)
             if ended or len(written) == limit:
                 break
             logits = network.forward([token], positions[..., -1:] + len(written), cache)[0]

@@ -49,6 +49,7 @@ class Decoding:
     temperature: float | None = None
     seed: int | None = None
     logprobs: bool = False
+    closings: tuple[str, ...] = ()  # these too end a reply in process, but only once its reasoning has ended
 
 
 PLAIN = Decoding()

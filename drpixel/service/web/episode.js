@@ -87,7 +87,9 @@ class EpisodeView {
     const parts = answer.parts.map((part) => (typeof part === "string" ? part : citation(citations[part], part + 1)));
     const sources = citations.map((page, index) => thumbnail(page, 480, { number: index + 1 }));
     this.show(
-      answered ? h("p", { className: "answer" }, parts) : h("p", { className: "notice" }, answer.error),
+      !answered && h("p", { className: "notice" }, answer.error),
+      parts.length > 0 && h("p", { className: "answer" }, parts),
+      ...(answer.closest ?? []).map((page) => h("div", { className: "closest" }, thumbnail(page, 320), h("p", {}, page.text))),
       answered && !sources.length && h("p", { className: "notice" }, "The model cited no page for this."),
       sources.length > 0 && h("div", { className: "pages" }, sources),
       ...citations.map((page, index) => page.paper && h("p", { className: "muted" }, `[${index + 1}] ${page.paper}`)),

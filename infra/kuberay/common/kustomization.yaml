@@ -6,7 +6,7 @@ resources: [cluster.yaml, network.yaml]
 images:
   - name: drpixel
     newName: registry.example.com/drpixel
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: drpixel
