@@ -14,7 +14,8 @@ from tokenizers import Tokenizer
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from drpixel.config.agent import AgentSettings, ChatSettings
+from drpixel.config.agent import AgentSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.models.loading import model_folder
 from tests.agent.replay import replay, topics, uncached_tokens
 

@@ -17,14 +17,14 @@ from matplotlib.figure import Figure
 
 import drpixel
 from drpixel.api import open_corpus
-from drpixel.cli.common import progress_bar
+from drpixel.cli.printing import progress_bar
 from drpixel.evaluation.planning import Request
-from drpixel.evaluation.report.statistics import Estimate, difference, estimate
+from drpixel.evaluation.report.bootstrap import Estimate, difference, estimate
 from drpixel.evaluation.scores import Outcome
 from drpixel.evaluation.workflows import evaluate
 from drpixel.runtime.cluster import cluster
 from drpixel.training.distil import distil
-from drpixel.training.rollouts import Syllabus
+from drpixel.training.rollouts.job import TrainingQuestions
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests.scripted import ScriptedEndpoint
@@ -90,7 +90,7 @@ def main(folder: Path, reports: int = 25, unseen: int = 32) -> None:
         )
         taught = [*common, "teacher.model=scripted", f"teacher.base_url={endpoint.url}"]
         corpus, settings = open_corpus(folder / "train/corpus", overrides=taught)
-        syllabus, readers = Syllabus(str(train), held_out=[str(test)]), {"base": []}
+        syllabus, readers = TrainingQuestions(str(train), held_out=[str(test)]), {"base": []}
         for arm in ("full", "uniform"):
             weights = replace(settings.weights, arm=arm)
             report = distil(syllabus, folder / "run", corpus, replace(settings, weights=weights), progress_bar)

@@ -28,13 +28,14 @@ import pymupdf
 from drpixel.config import load_settings
 from drpixel.corpus.catalog import State
 from drpixel.corpus.records import Document
-from drpixel.corpus.render import Pdf
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.sources import list_source
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.text import passages
+from drpixel.documents.formats.pdf import Pdf
+from drpixel.documents.text import passages
+from drpixel.index import create_indexes
+from drpixel.ingestion.sources import list_source
 from drpixel.models.encoders import is_light, load_encoder
-from drpixel.models.pictures import decode, fit
+from drpixel.models.images import decode, fit
 from drpixel.runtime.cluster import cores
 
 KEYWORDS = ("--set", "embedder=null")
@@ -160,7 +161,7 @@ def unchanged(work: Path, count: int) -> None:
         for number, file in enumerate(list_source(work / "pdfs").files, 1)
     }
     corpus = Corpus(work / "pdfs.corpus")
-    corpus.create(State("cpu", asdict(load_settings().render)))
+    corpus.create(State("cpu", asdict(load_settings().render)), create_indexes)
     corpus.update(lambda catalog: catalog.documents.update(documents))
     print(f"{len(documents)} documents, nothing new: {seconds_to_ingest(work / 'pdfs'):.1f} s")
 

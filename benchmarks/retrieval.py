@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drpixel.api import open_corpus
-from drpixel.retrieval import rereading
+from drpixel.retrieval.rerankers import lexical as rereading
 from drpixel.retrieval.search import Searcher
 
 SETTINGS = {

@@ -30,9 +30,9 @@ import synthetic
 import typer
 
 from drpixel.corpus.catalog import Catalog
-from drpixel.corpus.png import encode_png
-from drpixel.corpus.spaces import encoder_of
 from drpixel.corpus.store import Corpus
+from drpixel.documents.png import encode_png
+from drpixel.index.vector_spaces import encoder_of
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests.service.server import serve

@@ -21,7 +21,7 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from drpixel.evaluation.store import Results
+from drpixel.evaluation.results_folder import Results
 from drpixel.examples import write_examples
 from tests.scripted import ScriptedEndpoint, answer, call
 

@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drpixel.config import Settings, load_settings
+from drpixel.corpus.batch import Batch
 from drpixel.corpus.catalog import State
-from drpixel.corpus.png import encode_png
-from drpixel.corpus.records import IngestReport, Space
-from drpixel.corpus.sources import File
-from drpixel.corpus.stages import Batch
+from drpixel.corpus.records import IngestReport, VectorSpace
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import image_rows, new_serials, page_rows, vector_rows
 from drpixel.corpus.upkeep import tidy
-from drpixel.corpus.writer import Arrival, Writer
+from drpixel.corpus.writer import NewDocument, Writer
+from drpixel.documents.files import File
+from drpixel.documents.png import encode_png
+from drpixel.index import create_indexes, extend_indexes
 
 DIMENSION = 4096
 DOCUMENT_PAGES = 11
@@ -69,15 +70,15 @@ def build_corpus(
     """`images` gives the PNG of some rows; the others get a blank one. The embedder is named but never loaded."""
     paper, blank = settings(), encode_png(np.full((64, 64, 3), 255, np.uint8))
     assert paper.embedder
-    space = Space("synthetic", asdict(paper.embedder), DIMENSION, ["image"], [], {"image": 1.0})
+    space = VectorSpace("synthetic", asdict(paper.embedder), DIMENSION, ["image"], [], {"image": 1.0})
     corpus = Corpus(folder)
-    corpus.create(State(paper.profile, asdict(paper.render), space))
+    corpus.create(State(paper.profile, asdict(paper.render), space), create_indexes)
     writer, fresh, start = Writer(corpus, space, IngestReport()), new_serials(()), 0
     for wave in vectors(pages, topics):
         rows = np.arange(start, start + len(wave))
         docs, lengths = np.unique(rows // DOCUMENT_PAGES, return_counts=True)
         arrivals = [
-            Arrival([File(f"synthetic://{doc}", "", str(doc))], str(doc), length, next(fresh))
+            NewDocument([File(f"synthetic://{doc}", "", str(doc))], str(doc), length, next(fresh))
             for doc, length in zip(docs.tolist(), lengths.tolist(), strict=True)
         ]
         serials = np.repeat([arrival.serial for arrival in arrivals], lengths)
@@ -92,5 +93,5 @@ def build_corpus(
         writer.expect(arrivals)
         writer.commit([batch])
         start += len(wave)
-    tidy(corpus)
+    tidy(corpus, extend_indexes)
     return corpus

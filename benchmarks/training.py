@@ -27,7 +27,7 @@ import typer
 from harbours import TOPICS, Harbour, teacher, write_harbours
 
 from drpixel.config import Settings, load_settings
-from drpixel.training.examples import ExampleFile
+from drpixel.training.jsonl import ExampleFile
 
 sys.path.append(str(Path(__file__).parent.parent))
 
@@ -67,11 +67,13 @@ def measured(work: Callable[..., Callable[[], Any]], file: ExampleFile, settings
     """The seconds of what `work` returns, the tokens that reach the language model, and the process's peak memory."""
     import torch
 
-    from drpixel.models.chat.network import Network
+    from drpixel.models.chat.forward_pass import VisionLanguageModel
     from drpixel.training.student import Student
 
     plain, tokens = work in (separate_credits, plain_step), []
-    student = Network(settings.reader) if plain else Student(settings, file.folder, scores=work is shared_credits)
+    student = (
+        VisionLanguageModel(settings.reader) if plain else Student(settings, file.folder, scores=work is shared_credits)
+    )
     student.model.get_decoder().norm.register_forward_hook(
         lambda _, inputs, __: tokens.append(inputs[0][..., 0].numel())
     )
@@ -95,23 +97,22 @@ def apart(name: str, work: Callable[..., Any], file: ExampleFile, settings: Sett
 
 
 def shared_credits(student: Any, file: ExampleFile, settings: Settings) -> Callable[[], Any]:
-    from drpixel.training.credit import credits, from_shared_prefix, own_answer
-    from drpixel.training.sequences import load_pictures
+    from drpixel.training.credit.definitions import credits, from_shared_prefix
+    from drpixel.training.token_sequences import load_pictures
 
     score = partial(from_shared_prefix, student)
     return lambda: [
-        credits(one, load_pictures(one, file, 602_112), own_answer(one), student.template, score, student.max_tokens)
+        credits(one, load_pictures(one, file, 602_112), one.answer, student.template, score, student.max_tokens)
         for one in file.read().values()
     ]
 
 
 def separate_credits(student: Any, file: ExampleFile, settings: Settings) -> Callable[[], Any]:
-    from drpixel.training.credit import own_answer
-    from drpixel.training.sequences import as_messages, load_pictures
+    from drpixel.training.token_sequences import as_messages, load_pictures
     from tests.training.plain import plain_credits
 
     return lambda: [
-        plain_credits(student, as_messages(one.messages[:-1], load_pictures(one, file, 602_112)), own_answer(one))
+        plain_credits(student, as_messages(one.messages[:-1], load_pictures(one, file, 602_112)), one.answer)
         for one in file.read().values()
     ]
 
@@ -119,10 +120,10 @@ def separate_credits(student: Any, file: ExampleFile, settings: Settings) -> Cal
 def our_step(student: Any, file: ExampleFile, settings: Settings) -> Callable[[], float]:
     import torch
 
-    from drpixel.training.loss import Learner
-    from drpixel.training.sft import backward
+    from drpixel.training.sft.gradients import backward
+    from drpixel.training.sft.loss import LoraModel
 
-    learner = Learner(student, settings.train)
+    learner = LoraModel(student, settings.train)
     optimizer = torch.optim.AdamW(learner.adapter.values(), fused=True)
 
     def step() -> float:
@@ -166,7 +167,7 @@ def plain_step(student: Any, file: ExampleFile, settings: Settings) -> Callable[
 
 
 def _tokens(student: Any, file: ExampleFile, example: Any) -> Any:
-    from drpixel.training.sequences import load_pictures, weighted
+    from drpixel.training.token_sequences import load_pictures, weighted
 
     return weighted(student.template, example, load_pictures(example, file, 602_112), student.context_tokens)
 
@@ -183,7 +184,7 @@ def credit(model: str = MODEL, count: int = 1) -> None:
 
 @app.command()
 def step(model: str = MODEL, count: int = 2) -> None:
-    from drpixel.training.weighing import write_weights
+    from drpixel.training.credit.training_file import write_weights
 
     settings = load_settings(overrides=[f"reader.model={model}", "weights.arm=uniform"])
     with nine_searches(count) as trajectories:

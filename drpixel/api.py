@@ -67,7 +67,7 @@ def ingest(
     on_progress: Callable[[int, int], None] | None = None,
 ) -> IngestReport:
     """Adds what is new or changed in `sources`: files, folders, globs or s3:// URIs."""
-    from drpixel.corpus.ingest import ingest
+    from drpixel.ingestion.ingest import ingest
 
     if not _listed(sources):
         raise UsageError("Name at least one source to ingest.")
@@ -115,10 +115,10 @@ def ask(
 ) -> Trajectory:
     """Ingests `pdfs`, if given, and researches the question. For many questions, keep an `Agent`."""
     from drpixel.agent import Agent, page_tools
-    from drpixel.agent.opening import checked_question
-    from drpixel.agent.report import report_path, save_report
+    from drpixel.agent.html_report import report_path, save_report
+    from drpixel.agent.question import checked_question
     from drpixel.models.chat import open_chat
-    from drpixel.models.pictures import decode
+    from drpixel.models.images import decode
     from drpixel.retrieval.search import Searcher
 
     # Whatever is wrong with the request should show before minutes are spent on it.

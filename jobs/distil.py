@@ -8,9 +8,9 @@
 import json
 
 from drpixel.api import open_corpus
-from drpixel.cli.jobs import job_log, job_parser
+from drpixel.cli.job_scripts import job_log, job_parser
 from drpixel.training.distil import distil
-from drpixel.training.rollouts import Syllabus
+from drpixel.training.rollouts.job import TrainingQuestions
 
 parser = job_parser(__doc__)
 parser.add_argument("questions")
@@ -21,6 +21,6 @@ parser.add_argument("--limit", type=int)
 options = parser.parse_args()
 
 with job_log():
-    syllabus = Syllabus(options.questions, options.modality, options.held_out, options.limit)
-    reports = distil(syllabus, options.out, *open_corpus(options.corpus, options.config, options.overrides))
+    selection = TrainingQuestions(options.questions, options.modality, options.held_out, options.limit)
+    reports = distil(selection, options.out, *open_corpus(options.corpus, options.config, options.overrides))
 print(json.dumps(reports, indent=1))

@@ -9,7 +9,7 @@ import json
 from dataclasses import asdict
 
 import drpixel
-from drpixel.cli.jobs import job_log, job_parser
+from drpixel.cli.job_scripts import job_log, job_parser
 
 parser = job_parser(__doc__, needs_corpus=True)
 parser.add_argument("sources", nargs="+")

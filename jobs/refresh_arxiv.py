@@ -9,8 +9,8 @@ import json
 from dataclasses import asdict
 
 from drpixel.api import open_to_build
-from drpixel.cli.jobs import job_log, job_parser
-from drpixel.corpus.arxiv.harvest import harvest
+from drpixel.cli.job_scripts import job_log, job_parser
+from drpixel.ingestion.arxiv.harvest import harvest
 
 parser = job_parser(__doc__, needs_corpus=True)
 parser.add_argument("--category", action="append", default=[], help="by default, those of earlier runs")

@@ -8,10 +8,10 @@ It fails while any episode or verdict is still owed after an outage, so that a r
 
 import sys
 
-from drpixel.cli.jobs import job_log, job_parser
+from drpixel.cli.job_scripts import job_log, job_parser
 from drpixel.evaluation.planning import Request
 from drpixel.evaluation.report import write_report
-from drpixel.evaluation.store import Results
+from drpixel.evaluation.results_folder import Results
 from drpixel.evaluation.workflows import sweep
 
 parser = job_parser(__doc__)

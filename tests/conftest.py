@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from drpixel.api import open_corpus
-from drpixel.corpus.units import build_units
 from drpixel.examples import write_examples
+from drpixel.index.chunks import build_units
 from drpixel.runtime.cluster import cluster
 from drpixel.storage import filesystem
 from tests.commands import program

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from PIL import Image, ImageDraw
 
-from drpixel.config.agent import ChatSettings
-from drpixel.corpus.page import Block, Page
+from drpixel.config.chat import ChatSettings
+from drpixel.documents.page import Block, Page
 from drpixel.errors import NotFound
 from drpixel.models.chat import Message, Reply, Usage
 from drpixel.models.chat.messages import PLAIN

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from drpixel import api
-from tests.corpus.arxiv_server import serving_arxiv
+from tests.ingestion.arxiv_server import serving_arxiv
 from tests.pdfs import write_pdf
 
 

@@ -9,7 +9,7 @@ from functools import cache
 
 from PIL import Image, ImageDraw
 
-from drpixel.agent.pictures import to_png
+from drpixel.agent.page_images import to_png
 from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
 
-from drpixel.agent.dialogue import Dialogue
-from drpixel.agent.guide.turns import Guide
-from drpixel.agent.opening import opening
-from drpixel.agent.pictures import picture
+from drpixel.agent.page_images import question_picture
+from drpixel.agent.policies import POLICIES, style_for
+from drpixel.agent.question import checked_question
 from drpixel.agent.rules import Rules, conclude
 from drpixel.agent.tools import Tool
-from drpixel.agent.trajectory import ANSWER, Action, Result, Step, Trajectory, View
+from drpixel.agent.trajectory import ANSWER, Action, Display, Result, Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
 from drpixel.errors import DrpixelError, NotFound, UsageError
 from drpixel.models.chat import ChatError, ChatModel, ContextOverflow, OverQuota
@@ -39,14 +38,19 @@ class Agent:
     ) -> Trajectory:
         """Only wrong usage raises. Every other ending is a status, outages too: check `failed`."""
         started = time.monotonic()
-        episode = opening(question, image, given, seed, self.model.settings, self.tools, self.settings)
-        rules = Rules(self.tools, self.settings)
-        display = episode.display
-        policy: Guide | Dialogue
-        if episode.style == "guided":
-            policy = Guide(self.model, self.retriever)
-        else:
-            policy = Dialogue(self.model, self.settings, lambda view: picture(self.retriever, view, display))
+        settings, style = self.settings, style_for(self.model.settings, self.settings)
+        policy, rules = POLICIES[style](self.model, self.retriever, self.tools, settings), Rules(self.tools, settings)
+        episode = Trajectory(
+            checked_question(question),
+            given=tuple(replace(view, id=f"G0_{rank}") for rank, view in enumerate(given)),
+            model=self.model.settings.label,
+            style=style,
+            display=Display(settings.max_pixels, settings.max_side, settings.count_pages_from),
+            seed=seed,
+        )
+        episode = policy.prepare(episode)
+        if image is not None:
+            episode = replace(episode, image=question_picture(image, episode.display))
 
         while episode.status == "running":
             before = episode

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from drpixel.agent.citations import cited_ids, without_citations
-from drpixel.agent.protocol import NOT_FOUND, says_not_found, without_not_found
+from drpixel.agent.tags import NOT_FOUND, says_not_found, without_not_found
 from drpixel.agent.templates import render
 from drpixel.agent.tools import Tool
 from drpixel.agent.trajectory import ANSWER, Trajectory, View

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
-from drpixel.corpus.page import Box, Page
+from drpixel.documents.page import Box, Page
 from drpixel.errors import DrpixelError, require_format
 from drpixel.models.chat import Usage
 from drpixel.retrieval.hits import Hit
@@ -13,7 +13,6 @@ from drpixel.retrieval.hits import Hit
 FORMAT = 2
 ANSWER = "answer"
 
-Style = Literal["free", "grammar", "guided"]
 Status = Literal[
     "running",
     "answered",
@@ -118,7 +117,7 @@ class Trajectory:
     citations: tuple[View, ...] = ()  # one for each page
     error: str = ""
     model: str = ""
-    style: Style = "free"
+    style: str = "free"  # the name of its policy
     display: Display = Display()
     seed: int | None = None
     seconds: float = 0.0

@@ -6,8 +6,8 @@ import sys
 
 import typer
 
-from drpixel.cli import ask, collect, corpus, evaluate, questions, serve, train
-from drpixel.cli.common import err, plain
+from drpixel.cli import arxiv_and_import, ask, corpus, evaluate, questions, serve, train
+from drpixel.cli.printing import err, plain
 from drpixel.errors import DrpixelError, UsageError, first_line
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (ask, corpus, collect, evaluate, questions, train, serve):
+for module in (ask, corpus, arxiv_and_import, evaluate, questions, train, serve):
     app.add_typer(module.app)
 
 

@@ -1,25 +1,13 @@
 """Commands that use the reader."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drpixel.cli.common import (
-    BaseUrlOption,
-    ConfigOption,
-    CorpusOption,
-    JsonOption,
-    KeyOption,
-    ModelOption,
-    SetOption,
-    err,
-    out,
-    plain,
-    print_json,
-    progress_bar,
-)
 from drpixel.cli.corpus import print_ingest
+from drpixel.cli.options import CorpusOptions, DocOption, JsonOption, ModelOptions, command
+from drpixel.cli.printing import err, out, plain, print_json, progress_bar
 
 if TYPE_CHECKING:
     from drpixel.agent import Step
@@ -28,19 +16,15 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def ask(
+    chat: ModelOptions,
+    given: CorpusOptions,
     question: Annotated[str, typer.Argument(metavar="QUESTION")],
     pdfs: Annotated[list[str] | None, typer.Option(metavar="SOURCE", help="Ingest this first.")] = None,
     image: Annotated[Path | None, typer.Option(metavar="FILE", help="A picture that the question is about.")] = None,
-    doc: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only in this document.")] = None,
+    doc: DocOption = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a report with the cited pages.")] = None,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Research a question, and answer it with the pages that show it."""
@@ -54,22 +38,8 @@ def ask(
         failed.extend(report.failed)
 
     with progress_bar("pages") as progress:
-        episode = api.ask(
-            question,
-            pdfs=pdfs,
-            image=image,
-            doc=doc,
-            html=html,
-            corpus=corpus,
-            config=config,
-            overrides=overrides,
-            model=model,
-            base_url=base_url,
-            api_key_env=api_key_env,
-            on_progress=progress,
-            on_ingest=ingested,
-            on_step=_print_step,
-        )
+        options: dict[str, Any] = {"on_progress": progress, "on_ingest": ingested, "on_step": _print_step}
+        episode = api.ask(question, pdfs=pdfs, image=image, doc=doc, html=html, **vars(chat.over(given)), **options)
     concluded = episode.status in ("answered", "not_found", "unsure")
     if as_json:
         print_json(summary(episode))
@@ -105,23 +75,13 @@ def _print_step(step: Step) -> None:
         err.print(plain(f"  {remark}"), style="dim")
 
 
-@app.command()
-def doctor(
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@command(app)
+def doctor(chat: ModelOptions, given: CorpusOptions, as_json: JsonOption = False) -> None:
     """Check the corpus, the reader, and that the reader really sees images."""
-    from drpixel import api
     from drpixel.agent.doctor import examine
-    from drpixel.config import with_model
 
     checks = []
-    for check in examine(*api.open_corpus(corpus, config, with_model(overrides, model, base_url, api_key_env))):
+    for check in examine(*chat.over(given).open()):
         checks.append(check)
         line = f"{'ok' if check.ok else 'FAILED':7}{check.name}: {check.detail}"
         (err if as_json else out).print(plain(line), style=None if check.ok else "red")

@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from drpixel.cli.common import (
-    ConfigOption,
-    CorpusOption,
-    JsonOption,
-    SetOption,
-    err,
-    out,
-    plain,
-    print_json,
-    progress_bar,
-)
+from drpixel.cli.options import CorpusOptions, DocOption, JsonOption, command
+from drpixel.cli.printing import err, out, plain, print_json, progress_bar
 
 if TYPE_CHECKING:
     from drpixel.corpus.records import IngestReport
@@ -42,46 +33,34 @@ def finish_ingest(report: IngestReport, as_json: bool) -> None:
     raise typer.Exit(3 if report.failed else 0)
 
 
-@app.command()
+@command(app)
 def ingest(
+    given: CorpusOptions,
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, s3:// URIs.")],
     prune: Annotated[bool, typer.Option("--prune", help="Drop documents that are gone from these sources.")] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try broken files again.")] = False,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add new and changed PDFs and scans to the corpus."""
     from drpixel import api
 
     with progress_bar("pages") as progress:
-        report = api.ingest(
-            sources,
-            corpus=corpus,
-            config=config,
-            overrides=overrides,
-            prune=prune,
-            retry_failed=retry_failed,
-            on_progress=progress,
-        )
+        report = api.ingest(sources, prune=prune, retry_failed=retry_failed, on_progress=progress, **vars(given))
     finish_ingest(report, as_json)
 
 
-@app.command()
+@command(app)
 def search(
+    given: CorpusOptions,
     query: Annotated[str, typer.Argument(metavar="QUERY")] = "",
     k: Annotated[int, typer.Option("-k", help="How many pages.")] = 5,
-    doc: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only in this document.")] = None,
+    doc: DocOption = None,
     image: Annotated[Path | None, typer.Option(metavar="FILE", help="Find pages like this picture.")] = None,
     category: Annotated[list[str] | None, typer.Option(help="Only in this arXiv category.")] = None,
     author: Annotated[str, typer.Option(help="Only by an author whose name contains this.")] = "",
     title: Annotated[str, typer.Option(help="Only where the title contains this.")] = "",
     since: Annotated[str, typer.Option(metavar="DATE", help="Only from this date on.")] = "",
     until: Annotated[str, typer.Option(metavar="DATE", help="Only up to this date.")] = "",
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Rank pages for a query."""
@@ -89,7 +68,7 @@ def search(
     from drpixel.retrieval.hits import Filter
 
     within = Filter(tuple(doc or ()), tuple(category or ()), author, title, since, until)
-    hits = api.search(query, k, corpus=corpus, image=image, within=within, config=config, overrides=overrides)
+    hits = api.search(query, k, image=image, within=within, **vars(given))
     if as_json:
         print_json(hits)
         return
@@ -100,17 +79,11 @@ def search(
         err.print("No page matches.")
 
 
-@app.command()
-def status(
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@command(app)
+def status(given: CorpusOptions, as_json: JsonOption = False) -> None:
     """Show what the corpus holds, and what failed."""
-    from drpixel import api
 
-    facts = api.open_corpus(corpus, config, overrides)[0].status()
+    facts = given.open()[0].status()
     if as_json:
         print_json(facts)
         return
@@ -128,34 +101,28 @@ def status(
         out.print(plain(f"Failed: {row['source']}: {row['reason']}."), style="yellow")
 
 
-@app.command()
+@command(app)
 def remove(
+    given: CorpusOptions,
     docs: Annotated[list[str], typer.Argument(metavar="DOC...", help="Ids or sources.")],
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Take documents out of the corpus. Their files stay."""
-    from drpixel import api
-    from drpixel.corpus.removal import remove
+    from drpixel.ingestion.remove import remove
 
-    removed = remove(api.open_corpus(corpus, config, overrides)[0], docs)
+    removed = remove(given.open()[0], docs)
     print_json({"removed": removed}) if as_json else out.print(f"{removed} removed.")
 
 
-@app.command()
+@command(app)
 def reindex(
+    given: CorpusOptions,
     force: Annotated[bool, typer.Option("--force", help="Embed again even with the same embedder.")] = False,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Tidy the corpus, and move it to the embedder that the settings name."""
-    from drpixel import api
-    from drpixel.corpus.reindex import reindex
+    from drpixel.ingestion.reindex import reindex
 
     with progress_bar("pages") as progress:
-        pages = reindex(*api.open_corpus(corpus, config, overrides), force=force, on_progress=progress)
+        pages = reindex(*given.open(), force=force, on_progress=progress)
     print_json({"pages": pages}) if as_json else out.print(f"{pages} pages embedded; indexes are up to date.")

@@ -5,25 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from drpixel.cli.common import (
-    RETRIED,
-    BaseUrlOption,
-    ConfigOption,
-    CorpusOption,
+from drpixel.cli.options import (
+    CorpusOptions,
     JsonOption,
-    KeyOption,
     LimitOption,
-    ModelOption,
+    ModelOptions,
     OutOption,
-    SetOption,
-    err,
-    list_reasons,
-    out,
-    plain,
-    print_json,
-    print_tokens,
-    progress_bar,
+    SettingsOptions,
+    command,
 )
+from drpixel.cli.printing import RETRIED, err, list_reasons, out, plain, print_json, print_tokens, progress_bar
 
 if TYPE_CHECKING:
     from drpixel.evaluation.scores import Scored
@@ -39,8 +30,10 @@ SkipOption = Annotated[
 PagesOption = Annotated[bool, typer.Option("--pages/--no-pages", help="Copy the episodes' pages into the report.")]
 
 
-@app.command("eval")
+@command(app, "eval")
 def evaluate(
+    chat: ModelOptions,
+    given: CorpusOptions,
     questions: Annotated[str, typer.Argument(metavar="QUESTIONS", help=_SOURCE)],
     folder: OutOption,
     setting: Annotated[
@@ -49,28 +42,23 @@ def evaluate(
     retrieval_only: RetrievalOption = False,
     limit: LimitOption = None,
     skip_missing: SkipOption = False,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Answer a benchmark's questions and grade the answers."""
-    from drpixel.config import with_model
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    overrides = with_model(overrides, model, base_url, api_key_env) + ([f"eval.setting={setting}"] if setting else [])
-    request = Request(questions, corpus, config or (), overrides, retrieval_only)
+    overrides = (chat.over(given).overrides or []) + ([f"eval.setting={setting}"] if setting else [])
+    request = Request(questions, given.corpus, given.config or (), overrides, retrieval_only)
     scored = workflows.evaluate(request, folder, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     print_json(scored.summary()) if as_json else _print_summary(scored.summary())
     _finish([scored])
 
 
-@app.command()
+@command(app)
 def sweep(
+    chat: ModelOptions,
+    given: CorpusOptions,
     grid: Annotated[str, typer.Argument(metavar="GRID", help="A YAML file, or the name of a built-in grid.")],
     folder: OutOption,
     questions: Annotated[str, typer.Option("--questions", metavar="QUESTIONS", help=_SOURCE)] = "",
@@ -78,44 +66,30 @@ def sweep(
     limit: LimitOption = None,
     skip_missing: SkipOption = False,
     pages: PagesOption = True,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a grid of evaluations as one job, and write its report."""
-    from drpixel.config import with_model
     from drpixel.evaluation import workflows
     from drpixel.evaluation.planning import Request
 
-    given = Request(
-        questions, corpus, config or (), with_model(overrides, model, base_url, api_key_env), retrieval_only
-    )
-    scored = workflows.sweep(grid, folder, given, limit=limit, skip_missing=skip_missing, bars=progress_bar)
+    request = Request(questions, given.corpus, given.config or (), chat.over(given).overrides or (), retrieval_only)
+    scored = workflows.sweep(grid, folder, request, limit=limit, skip_missing=skip_missing, bars=progress_bar)
     _report(folder, scored, pages, as_json)
     _finish(scored)
 
 
-@app.command()
+@command(app)
 def grade(
+    chat: ModelOptions,
+    given: SettingsOptions,
     folder: FolderArgument,
     pages: PagesOption = True,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The judge.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its OpenAI-compatible endpoint.")] = None,
-    api_key_env: KeyOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Grade stored answers again with the judge that the settings name, and write the report."""
-    from drpixel.config import load_settings, with_model
+    """Grade stored answers again with the judge that --model or the settings name, and write the report."""
     from drpixel.evaluation.workflows import regrade
 
-    settings = load_settings(config or (), with_model(overrides, model, base_url, api_key_env, "judge"))
-    scored = regrade(folder, settings, progress_bar)
+    scored = regrade(folder, chat.over(given, "judge").load(), progress_bar)
     _report(folder, scored, pages, as_json)
     _finish(scored)
 
@@ -123,38 +97,32 @@ def grade(
 @app.command()
 def report(folder: FolderArgument, pages: PagesOption = True, as_json: JsonOption = False) -> None:
     """Write tables, plots and an episode viewer for the runs in a folder, finished or not."""
+    from drpixel.evaluation.results_folder import Results
     from drpixel.evaluation.scores import score
-    from drpixel.evaluation.store import Results
 
     results = Results(folder)
     _report(folder, score(results, results.runs()), pages, as_json)
 
 
-@app.command()
-def baselines(
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@command(app)
+def baselines(given: CorpusOptions, as_json: JsonOption = False) -> None:
     """Build or update the corpus's text chunks and figures. `eval` does this when it needs them."""
-    from drpixel.api import open_corpus
-    from drpixel.corpus.units import build_units
+    from drpixel.index.chunks import build_units
 
     with progress_bar("done") as progress:
-        counts = build_units(*open_corpus(corpus, config, overrides), on_progress=progress)
+        counts = build_units(*given.open(), on_progress=progress)
     chunks, figures = counts["text"], counts["figure"]
     print_json({"chunks": chunks, "figures": figures}) if as_json else out.print(f"{chunks} chunks, {figures} figures.")
 
 
-@app.command()
+@command(app)
 def unpack(
     benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help="Its folder or its name on Hugging Face.")],
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the PDFs go.")],
     as_json: JsonOption = False,
 ) -> None:
     """Turn a benchmark's page images into PDFs, ready for `ingest`."""
-    from drpixel.evaluation.benchmarks.images import unpack
+    from drpixel.evaluation.benchmarks.images_to_pdfs import unpack
 
     count = len(unpack(benchmark, folder))
     print_json({"documents": count}) if as_json else out.print(plain(f"{count} documents are in {folder}."))
@@ -162,7 +130,7 @@ def unpack(
 
 def _report(folder: str, scored: list[Scored], pages: bool, as_json: bool) -> None:
     from drpixel.evaluation.report import write_report
-    from drpixel.evaluation.store import Results
+    from drpixel.evaluation.results_folder import Results
 
     tables = write_report(results := Results(folder), scored, pages=pages)
     page = f"{results.uri}/report.html"

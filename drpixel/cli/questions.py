@@ -5,52 +5,29 @@ from typing import Annotated, Any
 
 import typer
 
-from drpixel.cli.common import (
-    RETRIED,
-    BaseUrlOption,
-    ConfigOption,
-    CorpusOption,
-    JsonOption,
-    KeyOption,
-    OutOption,
-    SetOption,
-    err,
-    list_reasons,
-    out,
-    plain,
-    print_json,
-    print_tokens,
-    progress_bar,
-)
+from drpixel.cli.options import CorpusOptions, JsonOption, ModelOptions, OutOption, command
+from drpixel.cli.printing import RETRIED, err, list_reasons, out, plain, print_json, print_tokens, progress_bar
 
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def questions(
+    chat: ModelOptions,
+    given: CorpusOptions,
     folder: OutOption,
     count: Annotated[int | None, typer.Option(metavar="N", help="How many questions. Default: 100.")] = None,
     mix: Annotated[str, typer.Option(help="Shares, as in table=2,figure=1. Default: all four alike.")] = "",
     limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Try at most N regions.")] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The writer. Default: the reader.")] = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write questions about a corpus, filter them, and split them for training and evaluation."""
-    from drpixel.api import open_corpus
-    from drpixel.config import with_model
-    from drpixel.questions.building import build_questions
+    """Have the reader write questions about a corpus, filter them, and split them for training and evaluation."""
+    from drpixel.questions.job import build_questions
 
-    overrides = with_model(overrides, model, base_url, api_key_env) + (
-        [] if count is None else [f"questions.count={count}"]
-    )
+    overrides = [] if count is None else [f"questions.count={count}"]
     shares = (part.partition("=") for part in mix.lower().replace(" ", "").split(",") if part)
     overrides += [f"questions.mix.{name}={share or 1}" for name, _, share in shares]
-    report = build_questions(folder, *open_corpus(corpus, config, overrides), limit, progress_bar)
+    report = build_questions(folder, *chat.over(given).open(*overrides), limit, progress_bar)
     print_tokens("writer", **report["tokens"])
     list_reasons(RETRIED, report["outages"])
     list_reasons("Malformed", report["malformed"])
@@ -66,7 +43,7 @@ def questions(
     )
 
 
-@app.command()
+@command(app)
 def review(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="What `questions --out` named.")],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8766,
@@ -76,9 +53,9 @@ def review(
     """Accept, edit or reject questions, each beside its gold page."""
     import uvicorn
 
-    from drpixel.questions.sets import QuestionSet
-    from drpixel.service.review import review_app
-    from drpixel.service.site import listen
+    from drpixel.questions.question_set import QuestionSet
+    from drpixel.service.listening import listen
+    from drpixel.service.review_page import review_app
 
     server = uvicorn.Server(uvicorn.Config(review_app(QuestionSet(folder), corpus), log_level="error"))
     with listen("127.0.0.1", port) as socket, suppress(KeyboardInterrupt):

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drpixel.cli.common import BaseUrlOption, ConfigOption, CorpusOption, KeyOption, ModelOption, SetOption, out, plain
+from drpixel.cli.options import CorpusOptions, ModelOptions, command
+from drpixel.cli.printing import out, plain
 
 if TYPE_CHECKING:
     from drpixel.config import Settings
@@ -16,19 +17,15 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@command(app)
 def serve(
+    chat: ModelOptions,
+    given: CorpusOptions,
     host: Annotated[str, typer.Option(help="Any address but loopback needs a key in $DRPIXEL_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
 ) -> None:
     """Serve the web page, the HTTP API, a chat API and MCP."""
-    opened = _open(corpus, config, overrides, model, base_url, api_key_env)
+    opened = _open(chat, given)
     from drpixel.service.launch import serving
 
     with suppress(KeyboardInterrupt), serving(*opened, host, port) as url:
@@ -38,33 +35,16 @@ def serve(
             time.sleep(3600)
 
 
-@app.command()
-def mcp(
-    model: ModelOption = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
-) -> None:
+@command(app)
+def mcp(chat: ModelOptions, given: CorpusOptions) -> None:
     """Serve search, open_page and ask to an MCP client on stdio."""
     from drpixel.service.backend import LocalBackend
     from drpixel.service.mcp_tools import mcp_server
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the SDK would first wait for another line of input
-    mcp_server(LocalBackend(*_open(corpus, config, overrides, model, base_url, api_key_env))).run("stdio")
+    mcp_server(LocalBackend(*_open(chat, given))).run("stdio")
 
 
-def _open(
-    corpus: str | None,
-    config: list[str] | None,
-    overrides: list[str] | None,
-    model: str | None,
-    base_url: str | None,
-    api_key_env: str | None,
-) -> tuple[Corpus, Settings]:
-    from drpixel import api
-    from drpixel.config import with_model
-
-    engine = ["service.engine=endpoint"] if base_url else []  # whatever the profile would run
-    return api.open_corpus(corpus, config, [*with_model(overrides, model, base_url, api_key_env), *engine])
+def _open(chat: ModelOptions, given: CorpusOptions) -> tuple[Corpus, Settings]:
+    engine = ["service.engine=endpoint"] if chat.base_url else []  # whatever the profile would run
+    return chat.over(given).open(*engine)

@@ -5,34 +5,28 @@ from typing import Annotated, Any
 
 import typer
 
-from drpixel.cli.common import (
-    RETRIED,
-    BaseUrlOption,
-    ConfigOption,
-    CorpusOption,
+from drpixel.cli.options import (
+    CorpusOptions,
     JsonOption,
-    KeyOption,
     LimitOption,
+    ModelOptions,
     OutOption,
-    SetOption,
-    err,
-    list_reasons,
-    out,
-    plain,
-    print_json,
-    print_tokens,
-    progress_bar,
+    SettingsOptions,
+    StudentOption,
+    command,
 )
+from drpixel.cli.printing import RETRIED, err, list_reasons, out, plain, print_json, print_tokens, progress_bar
 
 app = typer.Typer()
 
 FileArgument = Annotated[str, typer.Argument(metavar="IN", help="A JSONL file of trajectories, or a run's folder.")]
 FileOption = Annotated[str, typer.Option("--out", metavar="FILE", help="The JSONL file to write.")]
-StudentOption = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The student. Default: the reader.")]
 
 
-@app.command()
+@command(app)
 def rollouts(
+    chat: ModelOptions,
+    given: CorpusOptions,
     questions: Annotated[str, typer.Argument(metavar="QUESTIONS", help="Training questions with gold answers.")],
     folder: OutOption,
     modality: Annotated[
@@ -42,22 +36,14 @@ def rollouts(
         list[str] | None, typer.Option(metavar="QUESTIONS", help="An evaluation set, whose papers are refused.")
     ] = None,
     limit: LimitOption = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="The teacher.")] = None,
-    base_url: BaseUrlOption = None,
-    api_key_env: KeyOption = None,
-    corpus: CorpusOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Have a teacher answer each question several times, and keep its shortest correct trajectories."""
-    from drpixel.api import open_corpus
-    from drpixel.config import with_model
-    from drpixel.training.rollouts import Syllabus, write_rollouts
+    """Have a teacher (--model) answer each question several times, and keep its shortest correct trajectories."""
+    from drpixel.training.rollouts.job import TrainingQuestions, write_rollouts
 
-    store, settings = open_corpus(corpus, config, with_model(overrides, model, base_url, api_key_env, "teacher"))
-    syllabus = Syllabus(questions, modality or (), held_out or (), limit)
-    report = write_rollouts(syllabus, folder, store, settings, progress_bar)
+    store, settings = chat.over(given, "teacher").open()
+    selection = TrainingQuestions(questions, modality or (), held_out or (), limit)
+    report = write_rollouts(selection, folder, store, settings, progress_bar)
     print_tokens("teacher", **report.tokens)
     list_reasons("Refused", report.refused)
     if report.stopped:
@@ -70,21 +56,20 @@ def rollouts(
     raise typer.Exit(1 if not report.kept else 3 if report.failed or report.refused or report.stopped else 0)
 
 
-@app.command()
+@command(app)
 def credit(
+    given: SettingsOptions,
     source: FileArgument,
     file: FileOption,
     model: StudentOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure what each step of each trajectory did for its answer."""
-    from drpixel.training.examples import ExampleFile
-    from drpixel.training.scoring import write_credits
+    from drpixel.training.credit.job import write_credits
+    from drpixel.training.jsonl import ExampleFile
 
     trajectories = ExampleFile.at(source, "trajectories.jsonl")
-    settings = _student(trajectories.folder, config, overrides, model)
+    settings = _student(trajectories.folder, given, model)
     report = write_credits(trajectories, ExampleFile.at(file, "credit.jsonl"), settings, progress_bar)
     _print(
         report, f"{report.trajectories} trajectories are scored in {report.out}.", as_json, "Left out", report.failed
@@ -92,32 +77,30 @@ def credit(
     raise typer.Exit(3 if report.failed else 0)
 
 
-@app.command()
+@command(app)
 def weights(
+    given: SettingsOptions,
     source: FileArgument,
     file: FileOption,
     arm: Annotated[str | None, typer.Option(help="full (default), ranked, answer or uniform.")] = None,
     html: Annotated[str | None, typer.Option(metavar="FILE", help="Draw a trajectory, shaded by weight.")] = None,
     show: Annotated[int, typer.Option(metavar="N", min=1, help="The trajectory that --html draws.")] = 1,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn credits into the weight of each step, and write the training file."""
-    from drpixel.config import load_settings
     from drpixel.errors import UsageError
     from drpixel.storage import absolute, write_whole
-    from drpixel.training.examples import ExampleFile
-    from drpixel.training.weighing import mask_rates, write_weights
+    from drpixel.training.credit.training_file import mask_rates, write_weights
+    from drpixel.training.jsonl import ExampleFile
 
-    settings = load_settings(config or (), [*(overrides or ()), *([f"weights.arm={arm}"] if arm else [])])
+    settings = given.load(*([f"weights.arm={arm}"] if arm else []))
     credits = ExampleFile.at(source, "credit.jsonl", "trajectories.jsonl")
     training = ExampleFile.at(file, "train.jsonl")
     if html and absolute(html) in (credits.uri, training.uri):
         raise UsageError(f"--html would replace {html}; name another file.")
     weighed = write_weights(credits, training, settings.weights)
     if html:
-        from drpixel.training.shading import shaded
+        from drpixel.training.credit.weights_report import shaded
 
         if show > len(weighed):
             raise UsageError(f"--show is {show}, but there are {len(weighed)} trajectories.")
@@ -131,21 +114,20 @@ def weights(
     _print({"out": training.uri, "trajectories": len(weighed), "masked": rates}, text, as_json)
 
 
-@app.command()
+@command(app)
 def train(
+    given: SettingsOptions,
     source: FileArgument,
     folder: OutOption,
     model: StudentOption = None,
-    config: ConfigOption = None,
-    overrides: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fine-tune a LoRA adapter on weighted trajectories."""
-    from drpixel.training import launch
-    from drpixel.training.examples import ExampleFile
+    from drpixel.training.jsonl import ExampleFile
+    from drpixel.training.sft import launch
 
     file = ExampleFile.at(source, "train.jsonl")
-    settings = _student(file.folder, config, overrides, model)
+    settings = _student(file.folder, given, model)
     with progress_bar("steps") as progress:
         report = launch.train(file, folder, settings, progress)
     text = (
@@ -156,11 +138,10 @@ def train(
     raise typer.Exit(3 if report.failed else 0)
 
 
-def _student(folder: str, config: list[str] | None, overrides: list[str] | None, model: str | None) -> Any:
-    from drpixel.config import with_model
-    from drpixel.training.heritage import inherited_settings
+def _student(folder: str, given: SettingsOptions, model: str | None) -> Any:
+    from drpixel.training.stage_settings import inherited_settings
 
-    settings = inherited_settings(folder, config or (), with_model(overrides, model, None))
+    settings = inherited_settings(folder, given.config or (), ModelOptions(model).over(given).overrides or ())
     err.print(plain(f"The student is {settings.reader.model}."), style="dim")
     return settings
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from drpixel.config.bounds import require_positive
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 _TERMS_SECONDS = 3.0

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Literal
 
-from drpixel.config.bounds import require_positive
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from drpixel.config.agent import ChatSettings, read_prompt
-from drpixel.config.bounds import require_positive
+from drpixel.config.chat import ChatSettings, read_prompt
 from drpixel.config.corpus import EmbedderSettings
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 Setting = Literal["page", "text", "text+figure", "oracle", "closed-book"]
@@ -51,16 +51,3 @@ class JudgeSettings(ChatSettings):
     @property
     def role(self) -> str:
         return "judge"
-
-
-@dataclass
-class LimitSettings:
-    """Each holds for a whole job, however many runs and workers it has."""
-
-    concurrency: int = 16  # items in progress against endpoints
-    requests_per_minute: float | None = None  # to each endpoint
-    tokens: int | None = None  # in and out; the job stops there, and can be resumed
-    gpus: int | None = None  # for models in process, and for training; by default all that Ray has
-
-    def __post_init__(self) -> None:
-        require_positive(self, "concurrency", "requests_per_minute", "tokens")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from drpixel.config.bounds import require_positive
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 MODALITIES = ("text", "table", "figure", "equation")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from drpixel.config.bounds import require_positive
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 

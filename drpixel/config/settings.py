@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from drpixel.config.agent import AgentSettings, ChatSettings
+from drpixel.config.agent import AgentSettings
 from drpixel.config.arxiv import ArxivSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.config.corpus import EmbedderSettings, IngestSettings, RenderSettings, SearchSettings
-from drpixel.config.evaluation import BaselineSettings, EvalSettings, JudgeSettings, LimitSettings
+from drpixel.config.evaluation import BaselineSettings, EvalSettings, JudgeSettings
+from drpixel.config.limits import LimitSettings
 from drpixel.config.questions import QuestionSettings
 from drpixel.config.service import RemoteSettings, ServiceSettings
 from drpixel.config.training import RolloutSettings, StudentSettings, TeacherSettings, TrainSettings, WeightSettings

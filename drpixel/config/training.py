@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from drpixel.config.agent import ChatSettings
-from drpixel.config.bounds import require_positive
+from drpixel.config.chat import ChatSettings
+from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
 Arm = Literal["uniform", "answer", "ranked", "full"]

@@ -1,1 +1,1 @@
-"""Turns documents into pages and keeps them in Lance tables."""
+"""The Lance tables of a corpus: its catalog, and how they are written, read and tidied."""

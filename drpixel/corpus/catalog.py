@@ -13,8 +13,8 @@ from typing import Any
 import lance
 import pyarrow as pa
 
-from drpixel.corpus.records import Document, Space
-from drpixel.corpus.tables import header, versioned
+from drpixel.corpus.records import Document, VectorSpace
+from drpixel.runtime.lance_table import header, versioned
 
 _TYPES: dict[object, pa.DataType] = {
     str: pa.string(),
@@ -31,8 +31,8 @@ class State:
 
     profile: str
     render: dict[str, Any]
-    space: Space | None = None
-    next_space: Space | None = None  # being filled by `reindex`
+    space: VectorSpace | None = None
+    next_space: VectorSpace | None = None  # being filled by `reindex`
     claims: dict[int, tuple[str, float]] = field(default_factory=dict)  # serial: content, time
     dead: dict[int, float] = field(default_factory=dict)  # serials whose rows are still to be deleted
     retired: dict[str, float] = field(default_factory=dict)  # vector tables, and since when they are unused
@@ -43,7 +43,9 @@ class State:
     def of(cls, dataset: lance.LanceDataset) -> State:
         stored = header(dataset)["state"]
         state = cls(**stored)
-        state.space, state.next_space = (stored[name] and Space(**stored[name]) for name in ("space", "next_space"))
+        state.space, state.next_space = (
+            stored[name] and VectorSpace(**stored[name]) for name in ("space", "next_space")
+        )
         state.claims = {int(serial): (claim[0], claim[1]) for serial, claim in stored["claims"].items()}
         state.dead = {int(serial): since for serial, since in stored["dead"].items()}
         return state
@@ -98,11 +100,6 @@ class Catalog:
         self.state.dead |= dict.fromkeys(gone, time.time())
         self.state.untidy |= bool(self.state.dead)
         return table.replace_schema_metadata(self.state.schema().metadata)
-
-
-def document_at(table: pa.Table, row: int) -> Document:
-    values: Any = (column[row].as_py() for column in table.columns)
-    return Document(*(tuple(value) if isinstance(value, list) else value for value in values))  # type: ignore[arg-type]
 
 
 def as_documents(table: pa.Table) -> list[Document]:

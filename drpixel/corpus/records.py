@@ -3,17 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from drpixel.corpus.page import Block
-
 Channel = Literal["image", "text"]
-
-
-@dataclass(frozen=True, slots=True)
-class Description:
-    title: str = ""
-    authors: tuple[str, ...] = ()
-    date: str = ""  # ISO
-    categories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +31,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Space:
+class VectorSpace:
     """The vectors of one encoder."""
 
     name: str
@@ -60,34 +50,3 @@ class IngestReport:
     removed: int = 0
     pages: int = 0  # stored by this run
     failed: list[Failure] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Outline:
-    pages: int
-    scanned: bool  # a guess, to size tasks by
-    dynamic_form: bool = False  # XFA, which only Adobe's reader draws
-
-
-@dataclass(frozen=True)
-class Drawn:
-    image: bytes  # PNG
-    blocks: tuple[Block, ...]
-    needs_ocr: bool
-    title: str = ""  # the document's, on its first page
-
-
-class Broken(Exception):
-    """A file that will fail the same way until it changes. A failure that may pass is an OSError."""
-
-
-@dataclass(frozen=True)
-class Trouble:
-    reason: str
-    transient: bool
-
-    @classmethod
-    def of(cls, error: Exception) -> Trouble:
-        if isinstance(error, OSError):
-            return cls(f"it cannot be read: {error.strerror}" if error.strerror else str(error), transient=True)
-        return cls(str(error), transient=False)

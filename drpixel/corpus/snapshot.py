@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import lance
+import pyarrow as pa
 
-from drpixel.corpus.catalog import document_at
-from drpixel.corpus.indexes import partitions_of
-from drpixel.corpus.page import Page
+from drpixel.corpus.catalog import as_documents
 from drpixel.corpus.records import Document
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import MAX_PAGES, blocks_of, images_at, one_of
+from drpixel.documents.page import Page
 from drpixel.errors import NotFound
 
 
@@ -29,7 +29,6 @@ class Snapshot:
                 )
                 if self.is_current():  # else the tables may hold rows that this catalog knows nothing of
                     break
-            self.partitions = {name: partitions_of(table) for name, table in self.vectors.items()}
             self.serials: list[int] = self.catalog.table["serial"].to_pylist()  # of each row of the catalog
         unpublished = [*self.catalog.state.claims, *self.catalog.state.dead]
         self.published = f"NOT {one_of('serial', unpublished)}" if unpublished else None
@@ -56,10 +55,10 @@ class Snapshot:
         return self._rows_by_doc[doc]
 
     def documents_at(self, rows: Sequence[int]) -> list[Document]:
-        return [document_at(self.catalog.table, row) for row in rows]
+        return as_documents(self.catalog.table.take(pa.array(rows, pa.int64())))
 
     def document(self, doc: str) -> Document:
-        return document_at(self.catalog.table, self.row_of(doc))
+        return self.documents_at([self.row_of(doc)])[0]
 
     def page(self, doc: str, page: int) -> Page:
         [image] = self.page_images([(doc, page)])

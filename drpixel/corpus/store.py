@@ -11,10 +11,10 @@ from typing import Any
 import lance
 
 from drpixel.corpus.catalog import Catalog, State
-from drpixel.corpus.indexes import create_indexes
-from drpixel.corpus.records import Channel, Space
-from drpixel.corpus.tables import IMAGES, PAGES, Table, vector_schema
+from drpixel.corpus.records import Channel, VectorSpace
+from drpixel.corpus.tables import IMAGES, PAGES, vector_schema
 from drpixel.errors import DrpixelError
+from drpixel.runtime.lance_table import Table
 from drpixel.storage import absolute, filesystem, storage_errors
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,10 @@ class Corpus:
         self.pages = Table(f"{self.uri}/pages.lance")
         self.images = Table(f"{self.uri}/images.lance")
 
-    def vectors(self, space: Space, channel: Channel) -> Table:
+    def vectors(self, space: VectorSpace, channel: Channel) -> Table:
         return Table(f"{self.uri}/vectors/{space.name}-{channel}.lance")
 
-    def vector_tables(self, *spaces: Space | None) -> list[Table]:
+    def vector_tables(self, *spaces: VectorSpace | None) -> list[Table]:
         return [self.vectors(space, channel) for space in spaces if space for channel in space.channels]
 
     def derived_tables(self) -> list[Table]:
@@ -53,18 +53,18 @@ class Corpus:
             except FileNotFoundError:
                 raise DrpixelError(f"There is no corpus at {self.uri}; build one with `drpixel ingest`.") from None
 
-    def create(self, state: State) -> None:
+    def create(self, state: State, create_indexes: Callable[[Table], None]) -> None:
         """The catalog comes last: a corpus exists whole or not at all. Of two that race, the first stays."""
         with self.writing():
             for table, schema in ((self.pages, PAGES), (self.images, IMAGES)):
                 table.create(schema)
                 create_indexes(table)
             if state.space:
-                self.create_space(state.space)
+                self.create_space(state.space, create_indexes)
             self.documents.create(state.schema())
         log.info("New corpus at %s, with the %s profile.", self.uri, state.profile)
 
-    def create_space(self, space: Space) -> None:
+    def create_space(self, space: VectorSpace, create_indexes: Callable[[Table], None]) -> None:
         for table in self.vector_tables(space):
             table.create(vector_schema(space.dimension))
             create_indexes(table)

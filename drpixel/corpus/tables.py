@@ -1,21 +1,16 @@
-"""The Lance tables, and the format version that each of them carries."""
+"""The schemas and keys of the tables of pages, images and vectors."""
 
-import json
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import lance
 import numpy as np
 import pyarrow as pa
-from lance.fragment import FragmentMetadata, write_fragments
 from numpy.typing import ArrayLike, NDArray
 
-from drpixel.corpus.page import Block
-from drpixel.errors import DrpixelError, require_format
-from drpixel.storage import lance_options
+from drpixel.documents.page import Block
+from drpixel.runtime.lance_table import versioned
 
-FORMAT = 1
 MAX_PAGES = 65_535  # of one document
 
 # A row belongs to the document with its `serial`, and its `key` is that serial plus the page number.
@@ -33,10 +28,6 @@ def new_serials(taken: Iterable[int]) -> Iterator[int]:
 
 def serial_of(key: int) -> int:
     return key - key % (MAX_PAGES + 1)
-
-
-def versioned(fields: Iterable[pa.Field], **more: Any) -> pa.Schema:
-    return pa.schema(fields, metadata={"drpixel": json.dumps({"format": FORMAT, **more})})
 
 
 IMAGES = versioned([*_ROW, pa.field("image", pa.large_binary(), metadata={"lance-encoding:compression": "none"})])
@@ -91,71 +82,3 @@ def keys_lacking(
     rows = pages.to_table(["key", "serial"], filter="text != ''" if with_text else None)
     wanted = rows["key"].to_numpy()[np.isin(rows["serial"].to_numpy(), list(serials))]
     return np.setdiff1d(wanted, other.to_table(["key"])["key"].to_numpy())
-
-
-class Table:
-    """A Lance table by its address. Cheap to make and to pickle."""
-
-    def __init__(self, uri: str) -> None:
-        self.uri = uri
-
-    def open(self, session: lance.Session | None = None) -> lance.LanceDataset:
-        """Raises FileNotFoundError if there is none."""
-        try:
-            dataset = lance.dataset(self.uri, storage_options=lance_options(self.uri), session=session)
-        except ValueError as error:
-            if "was not found" in str(error):
-                raise FileNotFoundError(f"{self.uri} does not exist") from error
-            raise
-        require_format(self.uri, header(dataset)["format"], FORMAT)
-        return dataset
-
-    def exists(self) -> bool:
-        try:
-            self.open()
-        except FileNotFoundError:
-            return False
-        return True
-
-    def create(self, schema: pa.Schema) -> None:
-        """Leaves a table as it is that exists, or that another process creates meanwhile."""
-        try:
-            if not self.exists():
-                self._commit(lance.LanceOperation.Overwrite(schema, []), 0)
-        except OSError, lance.commit.CommitConflictError:
-            if not self.exists():
-                raise
-
-    def write(self, rows: pa.Table) -> list[FragmentMetadata]:
-        """Writes files that no reader sees until `append` commits them. Any worker can do this."""
-        if not rows.num_rows:
-            return []
-        return write_fragments(rows, self.uri, schema=rows.schema, storage_options=lance_options(self.uri))
-
-    def append(self, fragments: list[FragmentMetadata]) -> None:
-        if fragments:
-            dataset = self.open()  # committed through, so that its connection is used again
-            dataset.commit(dataset, lance.LanceOperation.Append(fragments), dataset.version, max_retries=50)
-
-    def add(self, rows: Sequence[pa.Table]) -> None:
-        if rows:
-            self.append(self.write(pa.concat_tables(rows)))
-
-    def replace(self, rows: pa.Table, version: int) -> bool:
-        """Compare and swap: False, and no change, unless `version` is still the latest."""
-        operation = lance.LanceOperation.Overwrite(rows.schema, self.write(rows))
-        try:
-            self._commit(operation, version)
-        except lance.commit.CommitConflictError:
-            return False
-        return True
-
-    def _commit(self, operation: Any, version: int) -> None:
-        options = lance_options(self.uri)
-        lance.LanceDataset.commit(self.uri, operation, version, storage_options=options, max_retries=0)
-
-
-def header(dataset: lance.LanceDataset) -> dict[str, Any]:
-    if not (text := (dataset.schema.metadata or {}).get(b"drpixel")):
-        raise DrpixelError(f"{dataset.uri} is a Lance table that drpixel did not write.")
-    return json.loads(text)

@@ -3,16 +3,15 @@
 import logging
 import re
 import time
-from contextlib import suppress
-from itertools import pairwise
+from collections.abc import Callable
 
 from drpixel.corpus.catalog import Catalog
-from drpixel.corpus.indexes import extend_indexes
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import Table, one_of
+from drpixel.corpus.tables import one_of
+from drpixel.runtime import lance_table
+from drpixel.runtime.lance_table import Table
 from drpixel.storage import filesystem, remove_folder
 
-GRACE_SECONDS = 3600.0  # how long a replaced version stays, for those who still read it
 _CLAIM_SECONDS = 24 * 3600
 _MOST_SMALL_FRAGMENTS = 16
 # Lance has no type for losing to another writer, or for a version that another upkeep has just deleted.
@@ -21,7 +20,8 @@ _OVERTAKEN = re.compile(r"conflict|concurrent writers|incompatible transaction|n
 log = logging.getLogger(__name__)
 
 
-def tidy(corpus: Corpus) -> None:
+def tidy(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
+    """Deletes dead rows, merges small files, extends the indexes and deletes old versions."""
     corpus.update(_drop_hopeless_claims)
     catalog = corpus.catalog()
     state = catalog.state
@@ -33,8 +33,8 @@ def tidy(corpus: Corpus) -> None:
                     table.open().delete(one_of("serial", state.dead))
                 _compact(table, is_images=table is corpus.images)
                 extend_indexes(table)
-                _forget_old_versions(table)
-            _forget_old_versions(corpus.documents)
+                table.delete_old_versions()
+            corpus.documents.delete_old_versions()
         except Exception as error:
             if not _OVERTAKEN.search(f"{type(error).__name__} {error}"):
                 raise
@@ -48,13 +48,6 @@ def tidy(corpus: Corpus) -> None:
         latest.state.untidy &= latest.dataset.version != catalog.dataset.version
 
     corpus.update(finish)
-
-
-def merge_files(table: Table) -> None:
-    """For a table that only grows, and has no index. The order of its rows stays."""
-    with suppress(OSError):  # another writer came between
-        table.open().optimize.compact_files(target_rows_per_fragment=4096, num_threads=1)
-        _forget_old_versions(table)
 
 
 def _drop_hopeless_claims(catalog: Catalog) -> None:
@@ -84,27 +77,12 @@ def _compact(table: Table, *, is_images: bool) -> None:
         )
 
 
-def _forget_old_versions(table: Table) -> None:
-    """Lance would go by when a version was made, but readers hold one until it is replaced.
-
-    It also deletes the files of writes that never committed, once they are a week old.
-    """
-    dataset = table.open()
-    old = [
-        version["version"]
-        for version, successor in pairwise(dataset.versions())
-        if successor["timestamp"].timestamp() < time.time() - GRACE_SECONDS
-    ]
-    if old:
-        dataset.cleanup_old_versions(versions=old, error_if_tagged_old_versions=False)
-
-
 def _drop_unused_vectors(corpus: Corpus, used: list[Table], retired: dict[str, float]) -> dict[str, float]:
     """Deletes the tables that have been unused for the grace period, and returns the rest of the unused."""
     store, folder = filesystem(corpus.uri), f"{corpus.uri}/vectors"
     present = {path.rpartition("/")[2] for path in store.ls(folder, detail=False)} if store.exists(folder) else set()
     unused = {name for name in present if name.endswith(".lance")} - {table.uri.rpartition("/")[2] for table in used}
-    expired = {name for name in unused & retired.keys() if retired[name] < time.time() - GRACE_SECONDS}
+    expired = {name for name in unused & retired.keys() if retired[name] < time.time() - lance_table.GRACE_SECONDS}
     for name in expired:
         remove_folder(f"{folder}/{name}")
     return {name: retired.get(name, time.time()) for name in unused - expired}

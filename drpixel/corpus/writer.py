@@ -4,24 +4,20 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from drpixel.corpus.batch import Batch
 from drpixel.corpus.catalog import Catalog
-from drpixel.corpus.naming import free_name
-from drpixel.corpus.records import Description, Document, IngestReport, Space, Trouble
-from drpixel.corpus.sources import File
-from drpixel.corpus.stages import Batch, counting
+from drpixel.corpus.doc_ids import free_name
+from drpixel.corpus.records import Document, IngestReport, VectorSpace
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.upkeep import tidy
-from drpixel.errors import DrpixelError
-from drpixel.runtime.pipeline import Progress, Stage, resumable_map
+from drpixel.documents.files import File
+from drpixel.documents.records import Description, FailureCause
 
-_UPKEEP_SECONDS = 600
-_OVERTAKEN = Trouble("another process changed the corpus meanwhile; run this again", transient=True)
+_OVERTAKEN = FailureCause("another process changed the corpus meanwhile; run this again", transient=True)
 
 
 @dataclass
-class Arrival:
+class NewDocument:
     """The same bytes, under one name or several."""
 
     files: list[File]
@@ -29,85 +25,62 @@ class Arrival:
     pages: int = 0
     serial: int = 0  # 0 where no rows are written: it failed, or the corpus has this content already
     title: str = ""
-    trouble: Trouble | None = None
+    trouble: FailureCause | None = None
     moved: dict[str, str] = field(default_factory=dict)  # the source that a file had before, by its new one
 
 
 class Writer:
-    def __init__(self, corpus: Corpus, space: Space | None, report: IngestReport) -> None:
-        self._corpus, self._space, self._report = corpus, space, report
-        self._expected: dict[int, Arrival] = {}
+    def __init__(self, corpus: Corpus, space: VectorSpace | None, report: IngestReport) -> None:
+        self.corpus, self._space, self._report = corpus, space, report
+        self.expected: dict[int, NewDocument] = {}  # by serial, until they are published
         self._handled: Counter[int] = Counter()
 
-    def write(
-        self,
-        arrivals: Sequence[Arrival],
-        tasks: Iterable[Any],
-        stages: Sequence[Stage],
-        wave_seconds: float,
-        on_progress: Progress | None,
-    ) -> None:
-        """`stages` turn each task into a Batch, and together those hold every page of `arrivals`."""
-        self.expect(arrivals)
-        count, tidied = counting(sum(arrival.pages for arrival in arrivals), on_progress), time.monotonic()
-
-        def arrived(batch: Batch) -> None:
-            nonlocal tidied
-            count(batch)
-            if time.monotonic() > tidied + _UPKEEP_SECONDS:  # not in `commit`, which Ctrl-C waits for
-                tidy(self._corpus)
-                tidied = time.monotonic()
-
-        resumable_map(tasks, stages, commit=self.commit, wave_seconds=wave_seconds, on_result=arrived)
-        if left := [arrival.files[0].source for arrival in self._expected.values()]:
-            raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
-
-    def expect(self, arrivals: Iterable[Arrival]) -> None:
-        self._expected |= {arrival.serial: arrival for arrival in arrivals}
+    def expect(self, arrivals: Iterable[NewDocument]) -> None:
+        self.expected |= {arrival.serial: arrival for arrival in arrivals}
 
     def commit(self, batches: Sequence[Batch]) -> None:
         """Stores the batches' rows, and publishes the documents that they complete."""
         serials = {serial for batch in batches for serial in batch.handled}
         # Only once each: a claim that was dropped must stay so, as its first rows may be gone.
-        self._claim([self._expected[serial] for serial in serials if serial not in self._handled])
+        self._claim([self.expected[serial] for serial in serials if serial not in self._handled])
         self._store(batches)
         for batch in batches:
             self._handled.update(batch.handled)
             for serial, title in batch.titles.items():
-                self._expected[serial].title = title
+                self.expected[serial].title = title
             for serial, trouble in batch.troubles.items():
-                self._expected[serial].trouble = trouble
-        whole = [serial for serial in serials if self._handled[serial] == self._expected[serial].pages]
-        self.publish([self._expected.pop(serial) for serial in whole])
+                self.expected[serial].trouble = trouble
+        whole = [serial for serial in serials if self._handled[serial] == self.expected[serial].pages]
+        self.publish([self.expected.pop(serial) for serial in whole])
 
-    def publish(self, arrivals: Sequence[Arrival]) -> None:
+    def publish(self, arrivals: Sequence[NewDocument]) -> None:
         if arrivals:
-            counts = self._corpus.update(lambda catalog: _publish(catalog, arrivals, self._space))
+            counts = self.corpus.update(lambda catalog: _publish(catalog, arrivals, self._space))
             self._report.added += counts["added"]
             self._report.updated += counts["updated"]
             self._report.pages += counts["pages"]
 
-    def _claim(self, arrivals: Sequence[Arrival]) -> None:
+    def _claim(self, arrivals: Sequence[NewDocument]) -> None:
         def claim(catalog: Catalog) -> None:
             catalog.state.claims |= {arrival.serial: (arrival.content, time.time()) for arrival in arrivals}
             catalog.state.untidy = True
 
-        self._corpus.update(claim)
+        self.corpus.update(claim)
 
     def _store(self, batches: Sequence[Batch]) -> None:
-        with self._corpus.writing():
-            self._corpus.images.append([fragment for batch in batches for fragment in batch.fragments])
-            self._corpus.pages.add([batch.pages for batch in batches])
+        with self.corpus.writing():
+            self.corpus.images.append([fragment for batch in batches for fragment in batch.fragments])
+            self.corpus.pages.add([batch.pages for batch in batches])
             if self._space:
-                store_vectors(self._corpus, self._space, batches)
+                store_vectors(self.corpus, self._space, batches)
 
 
-def store_vectors(corpus: Corpus, space: Space, batches: Sequence[Batch]) -> None:
+def store_vectors(corpus: Corpus, space: VectorSpace, batches: Sequence[Batch]) -> None:
     for channel in space.channels:
         corpus.vectors(space, channel).add([batch.vectors[channel] for batch in batches if channel in batch.vectors])
 
 
-def _publish(catalog: Catalog, arrivals: Sequence[Arrival], space: Space | None) -> Counter[str]:
+def _publish(catalog: Catalog, arrivals: Sequence[NewDocument], space: VectorSpace | None) -> Counter[str]:
     documents, state = catalog.documents, catalog.state
     stored = {document.content: document for document in documents.values() if document.serial}
     taken = {document.doc for document in documents.values()}
@@ -142,6 +115,6 @@ def _placed(before: Document, file: File, rows: Document) -> Document:
     return Document(*place, known.title, known.authors, known.date, known.categories)
 
 
-def _failed(before: Document, file: File, trouble: Trouble) -> Document:
+def _failed(before: Document, file: File, trouble: FailureCause) -> Document:
     reason = trouble.reason + (" (the pages of its earlier version stay)" if before.serial else "")
     return replace(before, stamp=file.stamp, reason=reason, transient=trouble.transient)

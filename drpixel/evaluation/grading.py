@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from drpixel.agent.protocol import says_not_found
-from drpixel.evaluation.checks import passes
+from drpixel.agent.tags import says_not_found
+from drpixel.evaluation.airqa_checks import passes
 from drpixel.evaluation.judge import Case
 from drpixel.evaluation.match import includes, matches
 from drpixel.evaluation.question import Question

@@ -1,97 +1,114 @@
-"""Work that calls models, run on Ray within one set of limits, and stored as it finishes."""
+"""Does whatever a set of runs still lacks, as one Ray job: baselines, episodes, verdicts."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import astuple, replace
-from functools import cached_property, partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
-from drpixel.config.evaluation import LimitSettings
-from drpixel.evaluation.limits import Endpoints, Meter, Stopped, endpoints
-from drpixel.evaluation.store import Ledger
-from drpixel.models.chat import Usage
-from drpixel.runtime.pipeline import Progress, resumable_map
-
-Bars = Callable[[str], AbstractContextManager[Progress | None]]
-"""Opens a display of progress for a unit of work."""
-
-Finished = tuple[tuple[str, str, str], Usage]
-"""An item's row for the ledger, and what it cost."""
-
-
-def no_bars(unit: str) -> AbstractContextManager[None]:
-    return nullcontext()
+from drpixel.config.evaluation import JudgeSettings
+from drpixel.corpus.store import Corpus
+from drpixel.errors import DrpixelError
+from drpixel.evaluation.episode_runner import EpisodeRunner
+from drpixel.evaluation.grading import cases_for
+from drpixel.evaluation.judge import Case, Judge, rubric_of
+from drpixel.evaluation.results_folder import VERDICT, Results, verdict_key
+from drpixel.evaluation.run_record import Plan, Run, grader_of
+from drpixel.evaluation.setting_tools import KINDS_OF, loads_large_encoder
+from drpixel.index.chunks import build_units
+from drpixel.models.chat import open_chat
+from drpixel.runtime.job import Bars, ItemResult, Job, no_bars
+from drpixel.runtime.limits import Pace
 
 
-class Job(ExitStack):
-    """Starts Ray when it first has work for it, and keeps it until the end."""
+def execute(plans: Sequence[Plan], results: Results, bars: Bars = no_bars) -> None:
+    with Job([plan.settings.limits for plan in plans], bars) as job:
+        _play(job, results, plans)
+        for grader, settings in {plan.run.grader: plan.settings.judge for plan in plans if plan.run.grader}.items():
+            runs = [plan.run for plan in plans if plan.run.grader == grader]
+            judge_cases(job, results, cases_of(results, runs), settings)
 
-    def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars, *, retry: bool = True) -> None:
-        super().__init__()
-        strictest: list[Any] = [
-            min(set(values) - {None}, default=None) for values in zip(*map(astuple, limits), strict=True)
-        ]
-        self.bars, self._limits = bars, LimitSettings(*strictest)
-        self._meter, self._outages = Meter(self._limits), True
-        self._retry, self.stopped = retry, ""
 
-    def settled(self, ledger: Ledger) -> set[str]:
-        """The keys that need no work: those that are done, and without `retry` those that failed too."""
-        return ledger.done() if self._retry else ledger.done() | ledger.failed()
+def cases_of(results: Results, runs: Sequence[Run]) -> Iterator[Case]:
+    questions = defaultdict(list)
+    for run in runs:
+        for key, question in zip(run.keys, run.questions, strict=True):
+            questions[key].append(question)
+    for key, episode in results.read_episodes(questions):
+        if episode.trajectory and not episode.error:
+            yield from (case for question in questions[key] for case in cases_for(question, episode.trajectory.claim))
 
-    def lift_budget(self) -> None:
-        """For what remains to make the finished work usable."""
-        self._meter = Meter(replace(self._limits, tokens=None))
 
-    @cached_property
-    def _endpoints(self) -> Endpoints:
-        return self.enter_context(endpoints(self._limits))
+def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: JudgeSettings) -> None:
+    grader, start = grader_of(settings), partial(_start_judge, settings)
+    keyed = {verdict_key(grader, case): case for case in cases}
+    job.run("verdicts", keyed, start, results.verdicts, local_model=not settings.base_url)
 
-    def start(self) -> None:
-        """For other work that needs Ray, so that the cluster starts only once."""
-        _ = self._endpoints
 
-    @contextmanager
-    def part(self, unit: str, total: int, *, outages: bool = True, may_stop: bool = False) -> Iterator[None]:
-        """Counts what is mapped inside. With `outages`, a long run of errors means one, and stops the work.
-
-        So does the token budget. With `may_stop` that is no error: `stopped` says why.
-        """
-        with self.bars(unit) as progress:
-            self._outages = outages
-            self._meter.begin(unit, total, progress)
-            try:
-                yield
-            except Stopped as error:
-                if not may_stop:
-                    raise
-                self.stopped = str(error)
-
-    def map[Item](
-        self,
-        items: Collection[Item],
-        start: Callable[[Endpoints], Callable[[Item], Finished]],
-        ledger: Ledger,
-        *,
-        local_model: bool,
-        large_encoder: bool = False,
-        wave_seconds: float = 5,
-    ) -> None:
-        """`start` runs once on each actor."""
-        if not items:
-            return
-        stage = self._endpoints.stage(
-            partial(start, self._endpoints), local_model=local_model, large_encoder=large_encoder
-        )
-        resumable_map(
-            items,
-            [stage],
-            commit=lambda wave: ledger.add([row for row, _ in wave]),
-            wave_seconds=wave_seconds,
-            on_result=partial(self._count, ledger.failed()),
+def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
+    for position, plan in enumerate(plans):
+        results.record(plan.run, position)
+    places = {plans[run].run.keys[number]: (run, number) for run, number in _in_turn(plans)}
+    # A search is cheap and is what people tune, so its results are never taken from an earlier call.
+    searches = {key: place for key, place in places.items() if plans[place[0]].run.retrieval_only}
+    episodes = job.remaining({key: place for key, place in places.items() if key not in searches}, results.episodes)
+    if episodes:
+        job.connect()
+    for run in sorted({run for run, _ in (searches | episodes).values()}):
+        if kinds := KINDS_OF.get(plans[run].settings.eval.setting):
+            with job.bars("done") as progress:
+                build_units(Corpus(plans[run].run.corpus), plans[run].settings, kinds, progress)
+    if searches:
+        _search(job, results, plans, searches)
+    groups: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+    for key, (run, number) in episodes.items():
+        reader = plans[run].settings.reader
+        groups["" if reader.base_url else repr(reader)][key] = run, number
+    for local_model, todo in groups.items():  # a model that runs in process has the cluster to itself
+        job.run(
+            "episodes",
+            todo,
+            partial(_start_runner, plans),
+            results.episodes,
+            local_model=bool(local_model),
+            large_encoder=any(loads_large_encoder(plan.settings) for plan in plans),
+            commit_seconds=min(plan.settings.eval.commit_seconds for plan in plans),
         )
 
-    def _count(self, failed_before: set[str], finished: Finished) -> None:
-        """An item that fails again is no sign of an outage, and must not keep every run from the items behind it."""
-        (key, error, _), usage = finished
-        self._meter.count(usage, error, telling=self._outages and key not in failed_before)
+
+def _search(job: Job, results: Results, plans: Sequence[Plan], todo: dict[str, tuple[int, int]]) -> None:
+    runner, rows, earlier = EpisodeRunner(plans), [], results.episodes.done()
+    with job.bars("searches") as progress:
+        for key, place in todo.items():
+            if (episode := runner.play(*place)).error and key in earlier:  # whose ranking would hide this
+                raise DrpixelError(episode.error)
+            rows.append((key, episode.error, episode.to_record()))
+            if progress:
+                progress(len(rows), len(todo))
+    results.episodes.add(rows)
+
+
+def _in_turn(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:
+    """Question by question, so that endpoints share the load and a sweep cut short has pairs to compare."""
+    for number in range(max(len(plan.run.questions) for plan in plans)):
+        yield from ((run, number) for run, plan in enumerate(plans) if number < len(plan.run.questions))
+
+
+def _start_runner(plans: Sequence[Plan], pace: Pace) -> Callable[[tuple[int, int]], ItemResult]:
+    runner = EpisodeRunner(plans, partial(open_chat, pace=pace))
+
+    def play(place: tuple[int, int]) -> ItemResult:
+        episode = runner.play(*place)
+        return ItemResult(
+            episode.to_record(), episode.error, episode.trajectory.usage.total if episode.trajectory else 0
+        )
+
+    return play
+
+
+def _start_judge(settings: JudgeSettings, pace: Pace) -> Callable[[Case], ItemResult]:
+    judge = Judge(open_chat(settings, pace), rubric_of(settings), settings.votes)
+
+    def vote(case: Case) -> ItemResult:
+        verdict = judge(case)
+        return ItemResult(VERDICT.dump_json(verdict).decode(), verdict.error, verdict.usage.total)
+
+    return vote

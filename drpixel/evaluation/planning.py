@@ -10,14 +10,15 @@ from pathlib import Path
 from drpixel.api import open_corpus, read_image
 from drpixel.config import Settings
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.spaces import require_same_vectors
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.evaluation.benchmarks import read_benchmark
-from drpixel.evaluation.gold import Missing, NotApplicable, find_gold, sample_corpus
+from drpixel.evaluation.gold_documents import Missing, NotApplicable, find_gold, sample_corpus
 from drpixel.evaluation.question import Question
-from drpixel.evaluation.run import Plan, Run, corpus_version, episode_keys, recorded, with_judge
-from drpixel.models.pictures import decode
+from drpixel.evaluation.run_record import Plan, Run, corpus_version, episode_keys, with_judge
+from drpixel.index.vector_spaces import require_same_vectors
+from drpixel.models.identity import recorded
+from drpixel.models.images import decode
 from drpixel.storage import absolute
 
 log = logging.getLogger(__name__)

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
+from drpixel.evaluation.episode_metrics import Measures, episode_measures, stopping
 from drpixel.evaluation.grading import cases_for, grade
 from drpixel.evaluation.judge import Verdict
-from drpixel.evaluation.measures import Measures, episode_measures, stopping
 from drpixel.evaluation.question import VISUAL, Question
-from drpixel.evaluation.ranking import ranking_measures
-from drpixel.evaluation.run import Run
-from drpixel.evaluation.store import Episode, Results, verdict_key
+from drpixel.evaluation.ranking_metrics import ranking_measures
+from drpixel.evaluation.results_folder import Episode, Results, verdict_key
+from drpixel.evaluation.run_record import Run
 
 _ORDER = ("text", *VISUAL, "visual")
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from drpixel.agent import Result, Tool, Trajectory, View, page_tools
 from drpixel.agent.tools import MAX_QUERY, NOTES, zoom_tool
 from drpixel.config import Settings
-from drpixel.corpus.units import Kind
+from drpixel.index.chunks import Kind
+from drpixel.models.encoders import is_light
 from drpixel.retrieval.baselines import Baselines
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
@@ -36,3 +37,10 @@ def unit_tool(kind: Kind, baselines: Baselines, count: int, within: Filter) -> T
         return Result(tuple(views), tuple(hits), "" if found else NOTES["no_match"])
 
     return Tool(f"search_{kind}", "query", _DESCRIPTIONS[kind].format(count), search, is_search=True)
+
+
+def loads_large_encoder(settings: Settings) -> bool:
+    """Whether an episode's searches need one, of which a job should hold a single copy."""
+    if settings.remote.url or settings.eval.setting in ("oracle", "closed-book"):
+        return False
+    return any(one and not is_light(one) for one in (settings.embedder, settings.baselines.text_embedder))

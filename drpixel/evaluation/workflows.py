@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 from drpixel.api import Location
 from drpixel.config import Settings
-from drpixel.evaluation.execution import cases_of, execute, judge_cases
-from drpixel.evaluation.gold import NotApplicable
-from drpixel.evaluation.grid import read_grid
-from drpixel.evaluation.job import Bars, Job, no_bars
+from drpixel.evaluation.gold_documents import NotApplicable
+from drpixel.evaluation.job import cases_of, execute, judge_cases
 from drpixel.evaluation.planning import Planner, Request, place_of
-from drpixel.evaluation.run import Plan, with_judge
+from drpixel.evaluation.results_folder import Results
+from drpixel.evaluation.run_record import Plan, with_judge
 from drpixel.evaluation.scores import Scored, score
-from drpixel.evaluation.store import Results
+from drpixel.evaluation.sweep_grid import read_grid
+from drpixel.runtime.job import Bars, Job, no_bars
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drpixel.errors import DrpixelError, first_line
-from drpixel.storage import filesystem, is_remote, local_copy, storage_errors
+from drpixel.storage import is_remote, local_copy
 
 if TYPE_CHECKING:
     import torch
@@ -61,17 +61,6 @@ def require_vision(name: str) -> None:
         kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
     if kind not in kinds:
         raise DrpixelError(f"The model {name} is no chat model that takes images; name one that does.")
-
-
-def model_stamp(name: str) -> object:
-    """Training again writes new weights under the old name, so a model in a folder is known by its files."""
-    if is_remote(name):
-        with storage_errors(f"read {name}"):
-            return [filesystem(name).ukey(file) for file in sorted(filesystem(name).find(name))]
-    if not (folder := Path(name).expanduser()).is_dir():
-        return name
-    files = sorted(file for file in folder.iterdir() if file.is_file())
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
 def _digest(files: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""From one lead to a question that has passed the four filters, or to the stage at which it fell."""
+"""From one candidate to a question that has passed the four filters, or to the stage at which it fell."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,22 +7,23 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from drpixel.agent import View
-from drpixel.agent.pictures import picture
+from drpixel.agent.page_images import picture
 from drpixel.agent.trajectory import Display
 from drpixel.config import Settings
-from drpixel.corpus.regions import regions_of
 from drpixel.corpus.store import Corpus
+from drpixel.documents.layout.boxes import padded
 from drpixel.errors import DrpixelError, UsageError
-from drpixel.evaluation.job import Finished
 from drpixel.evaluation.judge import Case, Judge, rubric_of
-from drpixel.evaluation.limits import Endpoints
 from drpixel.evaluation.match import matches
-from drpixel.models.chat import ChatError
-from drpixel.questions.author import Author, Malformed
+from drpixel.index.regions import regions_of
+from drpixel.models.chat import ChatError, open_chat
+from drpixel.questions.candidates import prose_of, summary_of
 from drpixel.questions.filters import stands_alone, telling_prose
-from drpixel.questions.leads import prose_of, summary_of
 from drpixel.questions.sampling import Task
+from drpixel.questions.writer import Malformed, QuestionWriter
 from drpixel.retrieval.search import Searcher
+from drpixel.runtime.job import ItemResult
+from drpixel.runtime.limits import Pace
 
 Filter = Literal["has_facts", "stands_alone", "not_closed_book", "answerable_from_page", "not_in_prose"]
 
@@ -43,36 +44,35 @@ ATTEMPT = TypeAdapter(Attempt)
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Drafter:
     corpus: Corpus
     pages: Searcher
     display: Display
     judge: Judge | None
 
-    def attempt(self, task: Task, author: Author) -> Attempt:
-        document, lead = task.document, task.lead
-        page = View(document.doc, document.source, lead.page, document.content)
-        left, top, right, bottom = lead.box
-        box = max(0, left - _MARGIN), max(0, top - _MARGIN), min(1, right + _MARGIN), min(1, bottom + _MARGIN)
-        drawn = lead.modality in ("figure", "equation")  # a text layer garbles formulas
-        facts = author.facts(lead, picture(self.pages, replace(page, box=box), self.display) if drawn else None)
+    def attempt(self, task: Task, writer: QuestionWriter) -> Attempt:
+        document, candidate = task.document, task.candidate
+        page = View(document.doc, document.source, candidate.page, document.content)
+        box = padded(candidate.box, _MARGIN)
+        drawn = candidate.modality in ("figure", "equation")  # a text layer garbles formulas
+        facts = writer.facts(candidate, picture(self.pages, replace(page, box=box), self.display) if drawn else None)
         if not facts:
             return Attempt(fell_at="has_facts")
         layout = regions_of(self.corpus, document.serial)
-        draft = author.draft(document.title, summary_of(layout), facts)
+        draft = writer.draft(document.title, summary_of(layout), facts)
         question, gold = draft.question, draft.answer
 
         def is_answered(*, page: bytes | None = None, prose: str = "") -> bool:
-            answer = author.answer(question, page=page, prose=prose)
+            answer = writer.answer(question, page=page, prose=prose)
             if self.judge is None:
                 return matches(gold, answer, question)
             verdict = self.judge(Case(question, gold, answer))
-            author.usage += verdict.usage
+            writer.usage += verdict.usage
             if verdict.score is None:
                 raise ChatError(verdict.error)
             return verdict.score == 1
 
-        prose = "" if lead.modality == "text" else telling_prose(question, gold, lead.page, prose_of(layout))
+        prose = "" if candidate.modality == "text" else telling_prose(question, gold, candidate.page, prose_of(layout))
         filters: dict[Filter, Callable[[], bool]] = {
             "stands_alone": lambda: stands_alone(question, gold),
             "not_closed_book": lambda: not is_answered(),
@@ -82,26 +82,26 @@ class Workshop:
         return Attempt(question, gold, next((name for name, passes in filters.items() if not passes()), None))
 
 
-def start_drafting(uri: str, settings: Settings, models: Endpoints) -> Callable[[Task], Finished]:
-    corpus, model, judge = Corpus(uri), models.open(settings.reader), settings.judge
-    workshop = Workshop(
+def start_drafting(uri: str, settings: Settings, pace: Pace) -> Callable[[Task], ItemResult]:
+    corpus, model, judge = Corpus(uri), open_chat(settings.reader, pace), settings.judge
+    drafter = Drafter(
         corpus,
         Searcher(corpus, replace(settings, embedder=None)),
         Display(settings.agent.max_pixels, settings.agent.max_side, zoom_side=_REGION_SIDE),
-        Judge(models.open(judge), rubric_of(judge), judge.votes) if judge.model else None,
+        Judge(open_chat(judge, pace), rubric_of(judge), judge.votes) if judge.model else None,
     )
 
-    def draft(task: Task) -> Finished:
-        author = Author(model)
+    def draft(task: Task) -> ItemResult:
+        writer = QuestionWriter(model)
         try:
-            attempt = workshop.attempt(task, author)
+            attempt = drafter.attempt(task, writer)
         except Malformed as error:
             attempt = Attempt(malformed=str(error))
         except UsageError:
             raise
         except DrpixelError as error:
-            return (task.key, str(error), ""), author.usage
-        attempt = replace(attempt, tokens=author.usage.input_tokens + author.usage.output_tokens)
-        return (task.key, "", ATTEMPT.dump_json(attempt).decode()), author.usage
+            return ItemResult(error=str(error), tokens=writer.usage.total)
+        attempt = replace(attempt, tokens=writer.usage.total)
+        return ItemResult(ATTEMPT.dump_json(attempt).decode(), tokens=attempt.tokens)
 
     return draft

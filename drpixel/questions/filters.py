@@ -46,7 +46,7 @@ def telling_prose(question: str, answer: str, page: int, prose: Sequence[tuple[i
     return "\n".join(text for _, text in sorted(chosen))
 
 
-class Novelty:
+class DuplicateFilter:
     """Questions that differ in a name and in their answers are two, however alike their words."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Draws leads from a corpus, and analyses no more documents than that takes."""
+"""Draws candidates from a corpus, and analyses no more documents than that takes."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from drpixel.config import Settings
 from drpixel.config.questions import MODALITIES, QuestionSettings
 from drpixel.corpus.records import Document
-from drpixel.corpus.regions import analyse_corpus, regions_of
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.evaluation.job import Job
-from drpixel.evaluation.run import digest
-from drpixel.questions.leads import Lead, leads_of
+from drpixel.index.regions import analyse_corpus, regions_of
+from drpixel.questions.candidates import Candidate, candidates_of
+from drpixel.runtime.job import Job
+from drpixel.runtime.ledger import digest
 
 _FIRST_DOCUMENTS = 4
 _MOST_DOCUMENTS = 2000  # analysed at a time
@@ -22,7 +22,7 @@ _BARREN = 200  # documents in a row without a modality, after which the corpus i
 class Task:
     key: str
     document: Document
-    lead: Lead
+    candidate: Candidate
 
 
 def quotas(settings: QuestionSettings) -> dict[str, int]:
@@ -35,10 +35,10 @@ def quotas(settings: QuestionSettings) -> dict[str, int]:
 
 
 class Sampler:
-    """Documents and leads are drawn by a hash of their content, so the same ones come first on every run."""
+    """Documents and candidates are drawn by a hash of their content, so the same ones come first on every run."""
 
-    def __init__(self, snapshot: Snapshot, settings: Settings, author: str, job: Job) -> None:
-        self._snapshot, self._settings, self._author, self._job = snapshot, settings, author, job
+    def __init__(self, snapshot: Snapshot, settings: Settings, writer: str, job: Job) -> None:
+        self._snapshot, self._settings, self._author, self._job = snapshot, settings, writer, job
         documents = snapshot.documents_at(list(snapshot.rows.values()))
         self._unread = deque(sorted(documents, key=lambda document: self._lot(document.content)))
         self._waiting: dict[str, deque[Task]] = {name: deque() for name in MODALITIES}
@@ -60,16 +60,16 @@ class Sampler:
         return bool(self._unread) and self._barren[modality] < _BARREN
 
     def _read(self, documents: list[Document]) -> None:
-        self._job.start()
+        self._job.connect()
         with self._job.bars("pages") as progress:
             analyse_corpus(self._snapshot, self._settings, [document.doc for document in documents], progress)
         for document in documents:
-            leads = sorted(leads_of(regions_of(self._snapshot.corpus, document.serial)), key=self._lot)
+            candidates = sorted(candidates_of(regions_of(self._snapshot.corpus, document.serial)), key=self._lot)
             for name, waiting in self._waiting.items():
-                own = [lead for lead in leads if lead.modality == name]
+                own = [candidate for candidate in candidates if candidate.modality == name]
                 self._barren[name] = 0 if own else self._barren[name] + 1
-                for lead in own[: self._settings.questions.per_document]:
-                    waiting.append(Task(digest(self._author, document.content, lead), document, lead))
+                for candidate in own[: self._settings.questions.per_document]:
+                    waiting.append(Task(digest(self._author, document.content, candidate), document, candidate))
 
     def _lot(self, thing: object) -> str:
         return digest(self._settings.questions.seed, thing)

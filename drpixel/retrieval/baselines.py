@@ -5,18 +5,17 @@ import threading
 from dataclasses import dataclass
 
 from drpixel.config import Settings
-from drpixel.corpus.indexes import partitions_of
-from drpixel.corpus.page import Box, Page
-from drpixel.corpus.png import cut_png
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.tables import one_of, serial_of
-from drpixel.corpus.text import clean
-from drpixel.corpus.units import KINDS, Kind, Units
+from drpixel.documents.page import Box, Page
+from drpixel.documents.png import cut_png
+from drpixel.documents.text import clean
 from drpixel.errors import UsageError
-from drpixel.models.pictures import decode
+from drpixel.index.chunks import KINDS, Kind, Units
+from drpixel.models.images import decode
+from drpixel.retrieval.corpus_sample import indexed_copy
+from drpixel.retrieval.filters import scope_of
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
-from drpixel.retrieval.sample import indexed_copy
-from drpixel.retrieval.scope import scope_of
 from drpixel.retrieval.search import Searcher, check_query
 
 
@@ -37,7 +36,7 @@ class NotBuilt(UsageError):
 
 
 @dataclass(frozen=True)
-class Crops:
+class FigureCrops:
     """The Retriever of the baselines. It cuts a figure from the stored page, so that is as sharp as a page is."""
 
     searcher: Searcher
@@ -109,7 +108,6 @@ def _with_units(snapshot: Snapshot, units: Units) -> Snapshot:
     view = copy.copy(snapshot)
     view.pages, view.space = units.rows.open(), units.space()
     view.vectors = {channel: units.vectors.open() for channel in view.space.channels} if view.space else {}
-    view.partitions = {channel: partitions_of(table) for channel, table in view.vectors.items()}
     if snapshot.sampled_pages is not None:
         view.pages = indexed_copy(view.pages, snapshot.rows)
         return view

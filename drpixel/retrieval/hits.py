@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from drpixel.corpus.page import Box, Page
+from drpixel.documents.page import Box, Page
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from drpixel.config.service import RemoteSettings
-from drpixel.corpus.page import Box, Page
-from drpixel.corpus.png import cut_png, encode_png
-from drpixel.corpus.retrying import retry_after
+from drpixel.documents.page import Box, Page
+from drpixel.documents.png import cut_png, encode_png
 from drpixel.errors import DrpixelError, NotFound, UsageError, first_line
-from drpixel.models.pictures import decode
+from drpixel.models.images import decode
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.runtime.retry_after import retry_after
 
 MAX_K = 20  # the protocol's
 _KEPT_PAGES = 1024

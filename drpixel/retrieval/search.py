@@ -9,22 +9,24 @@ import lance
 from cachetools import LRUCache, cached
 
 from drpixel.config import Settings
-from drpixel.corpus.page import Box, Page
-from drpixel.corpus.records import Channel, Space
+from drpixel.corpus.records import VectorSpace
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.spaces import query_encoder, require_same_vectors
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import serial_of
-from drpixel.corpus.text import clean
-from drpixel.corpus.zoom import Magnifier
+from drpixel.documents.page import Box, Page
+from drpixel.documents.text import clean
 from drpixel.errors import UsageError
+from drpixel.index import INDEXES
+from drpixel.index.query import Query, Scope
+from drpixel.index.vector_spaces import query_encoder, require_same_vectors
 from drpixel.models.encoders import Encoder, Vectors
-from drpixel.models.pictures import decode
-from drpixel.retrieval.channels import keyword_ranking, vector_scores
-from drpixel.retrieval.fusion import DEPTH, Ranking, fuse
+from drpixel.models.images import decode
+from drpixel.retrieval.corpus_sample import sampled
+from drpixel.retrieval.filters import scope_of
+from drpixel.retrieval.fusion import fuse
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
-from drpixel.retrieval.sample import sampled
-from drpixel.retrieval.scope import Scope, scope_of
+from drpixel.retrieval.rerankers import RERANKERS
+from drpixel.retrieval.zoom import Zoomer
 from drpixel.storage import is_remote
 
 MAX_K = 1000
@@ -32,7 +34,6 @@ MAX_QUERY_CHARACTERS = 10_000
 _PAGES_KEPT = 32 << 20  # bytes
 _SOON_READ_AGAIN = 64 << 20  # bytes
 _SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
-_LEAST_SKILL = 0.01  # an encoder that only guesses still orders the pages that nothing else finds
 
 
 class Searcher:
@@ -44,7 +45,7 @@ class Searcher:
         self._open()
         self._encoders: dict[str, Encoder] = {}
         self._refreshing, self._loading = threading.Lock(), threading.Lock()
-        self._magnifier = Magnifier(settings.ingest.page_seconds)
+        self._zoomer = Zoomer(settings.ingest.page_seconds)
         if settings.embedder:
             require_same_vectors(self._snapshot.space, settings.embedder)
         elif self._snapshot.space:  # embedder=null on a corpus that has one
@@ -87,47 +88,25 @@ class Searcher:
         return self._page(doc, page)
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
-        return self._magnifier.region(self.snapshot(), doc, page, box, max_pixels)
+        return self._zoomer.region(self.snapshot(), doc, page, box, max_pixels)
 
-    def encoder(self, space: Space) -> Encoder:
+    def encoder(self, space: VectorSpace) -> Encoder:
         with self._loading:
             if space.name not in self._encoders:
                 self._encoders = {space.name: query_encoder(space)}
             return self._encoders[space.name]
 
-    def encode(self, space: Space, query: str) -> Vectors:
-        return self.encoder(space).queries([query])[0]
+    def encode(self, space: VectorSpace, query: str | bytes) -> Vectors:
+        encoder = self.encoder(space)
+        return (encoder.queries([query]) if isinstance(query, str) else encoder.images([decode(query)]))[0]
 
-    def rank(
-        self, snapshot: Snapshot, scope: Scope, query: str, image: bytes | None, k: int
-    ) -> list[tuple[int, float]]:
-        weights, space = self._settings.search, snapshot.space
-        probes: list[tuple[Channel, Vectors, float]] = []
-        if image is not None:
-            if space is None or "image" not in space.channels:
-                raise UsageError("This corpus has no image vectors to search by image; see `drpixel reindex`.")
-            # It outweighs all the words, so that a page is first for its own image whatever is asked.
-            probes.append(("image", self.encoder(space).images([decode(image)])[0], 100))
-        if query and space and (channels := [name for name in space.channels if getattr(weights, name) > 0]):
-            vector = self.encode(space, query)
-            probes += [
-                (name, vector, getattr(weights, name) * max(space.skill[name], _LEAST_SKILL)) for name in channels
-            ]
-        by_words = bool(query) and (weights.keywords > 0 or not probes)
-        depth = max(k, DEPTH) if by_words or len(probes) > 1 else k
-        rankings, lacking = [], 1.0
-        if by_words:
-            ranking, lacking = keyword_ranking(snapshot, scope, query, depth, weights, bool(probes))
-            if space and weights.image > 0 and space.skill.get("image"):
-                # Its best page scores 1 however little of the query that has, which no picture could then outrank.
-                ranking = replace(ranking, weight=ranking.weight * max((1 - lacking) ** 2, _LEAST_SKILL))
-            rankings.append(ranking)
-        for channel, vector, weight in probes:
-            scores = vector_scores(snapshot, scope, channel, vector, depth, weights.effort)
-            if channel == "text":  # it reads the same words, and knows better only where the query has others
-                weight *= max(lacking**2, _LEAST_SKILL)
-            rankings.append(Ranking(scores, weight, min(scores.values(), default=0)))
-        return list(rankings[0].scores.items()) if len(rankings) == 1 else fuse(rankings)
+    def rank(self, snapshot: Snapshot, scope: Scope, text: str, image: bytes | None, k: int) -> list[tuple[int, float]]:
+        """The key and the score of the best pages: indexes, then fusion, then rerankers."""
+        query = Query(snapshot, scope, text, image, k, self._settings.search, self.encode)
+        fused = fuse([ranking for index in INDEXES for ranking in index.search(query)])
+        for rerank in RERANKERS:
+            fused = rerank(query, fused)
+        return fused.pages
 
 
 def check_query(query: str, k: int) -> None:

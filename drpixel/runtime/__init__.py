@@ -1,1 +1,1 @@
-"""Starts or joins Ray, and maps work over it."""
+"""Starts or joins Ray, and runs resumable jobs on it."""

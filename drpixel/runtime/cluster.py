@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from drpixel.errors import DrpixelError, first_line
+from drpixel.runtime import ray_internals
+from drpixel.runtime.allocator import KEEP_FREED_MEMORY
 
 CORES_PER_MODEL = 8  # torch gains little from more, and each copy of a model costs its memory
-# Without these, glibc returns each page's memory to the kernel and has it zeroed again for the next.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
 _LEAST_ROOM = 10 << 20  # bytes
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -27,32 +27,24 @@ _LOCAL = {
     **KEEP_FREED_MEMORY,
     "RAY_AUTH_MODE": "token",  # other users of the machine can reach loopback
 }
-# An autoscaler, a forwarder of logs and a reporter of usage, which `ray.init` has no options to leave out.
-_NEEDLESS: dict[str, Any] = dict.fromkeys(
-    ("start_monitor", "start_log_monitor", "start_api_server"), lambda *_, **__: None
-)
 
 
 @contextmanager
 def cluster() -> Iterator[None]:
     """Ray is ready inside. A connection or cluster that was there before is left as it is."""
     import ray
-    from ray._private import ray_constants
 
     with ExitStack() as stack:
         if not ray.is_initialized():
-            # Under `uv run`, Ray would upload the working directory and build a second environment.
-            ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
             stack.enter_context(_joined(address) if (address := _address()) else _started())
         yield
 
 
 def cores() -> int:
     """The cores that this process may use, a container's limit included."""
-    from ray._private.utils import get_num_cpus
 
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(allowed, int(get_num_cpus(override_docker_cpu_warning=True))))
+    return max(1, min(allowed, ray_internals.cpu_limit()))
 
 
 def capacity() -> tuple[int, int]:
@@ -74,13 +66,11 @@ def is_private() -> bool:
 def has_gpu() -> bool:
     """Whether Ray has a CUDA device, or would have. Starts no cluster."""
     import ray
-    from ray._private.accelerators import NvidiaGPUAcceleratorManager as cuda
 
     if ray.is_initialized() or _address():
         with cluster():
             return capacity()[1] > 0
-    visible = cuda.get_current_process_visible_accelerator_ids()
-    return visible not in ([], ["-1"]) and cuda.get_current_node_num_accelerators() > 0
+    return ray_internals.sees_cuda()
 
 
 def _address() -> str | None:
@@ -100,28 +90,19 @@ def _joined(address: str) -> Iterator[None]:
 
 @contextmanager
 def _started() -> Iterator[None]:
-    from unittest.mock import patch
-
-    from ray._private import ray_constants
-    from ray._private.node import Node
-    from ray._private.utils import DeferSigint
 
     _require_room()
     real_home = str(Path.home())
     with ExitStack() as stack:
-        stack.callback(_reread_environment)
+        stack.callback(ray_internals.reread_environment)
         stack.enter_context(_environment(**_LOCAL, RAY_AUTH_TOKEN=secrets.token_hex(32)))
-        _reread_environment()
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        ray_internals.reread_environment()
+        stack.enter_context(ray_internals.on_loopback())
         # Even with usage statistics off, Ray asks the cloud metadata addresses who hosts it, unless it finds
         # this file in its home. So it gets a home of its own, and only its workers get the user's.
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="drpixel-ray-"))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with (
-            DeferSigint.create_if_main_thread(),  # while it starts, Ray would swallow Ctrl-C
-            _environment(HOME=home),
-            patch.multiple(Node, **_NEEDLESS),
-        ):
+        with ray_internals.bare_start(), _environment(HOME=home):
             connection = _connect(
                 address="local",
                 num_cpus=cores() + 1,  # one to spare, as Ray Data waits forever if actors hold them all
@@ -134,9 +115,8 @@ def _started() -> Iterator[None]:
 
 def _require_room() -> None:
     """Without it, Ray waits half a minute for its own processes and then names no cause."""
-    from ray._common.utils import get_default_system_temp_dir
 
-    (folder := Path(get_default_system_temp_dir())).mkdir(parents=True, exist_ok=True)
+    (folder := ray_internals.temp_folder()).mkdir(parents=True, exist_ok=True)
     if shutil.disk_usage(folder).free < _LEAST_ROOM:
         raise DrpixelError(f"The disk under {folder} is full, and Ray keeps its logs there; free it, or set $TMPDIR.")
 
@@ -144,7 +124,7 @@ def _require_room() -> None:
 def _connect(**options: Any) -> Any:
     import ray
 
-    ray._private.worker.print_to_stdstream = lambda *_, **__: None  # news of a dead worker would go to stdout
+    ray_internals.prepare_driver()
     # Ray's core would print an error about a harmless thing for each pool of actors. Told not to, it prints that.
     with warnings.catch_warnings(), _environment(RAY_BACKEND_LOG_LEVEL="fatal"), _muted_stderr():
         warnings.filterwarnings("ignore", "lance is not fork-safe")  # Ray forks only to run another program
@@ -159,14 +139,6 @@ def _muted_stderr() -> Iterator[None]:
             yield
         finally:
             os.dup2(real.fileno(), 2)
-
-
-def _reread_environment() -> None:
-    """Ray's core reads its settings and its token once, when it is imported."""
-    from ray._raylet import AuthenticationTokenLoader, Config
-
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager

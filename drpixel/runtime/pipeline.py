@@ -16,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 
 from drpixel.errors import DrpixelError, UsageError, first_line
+from drpixel.runtime import ray_internals
 from drpixel.runtime.cluster import capacity, cluster, cores, is_private
 
 Progress = Callable[[int, int], None]
@@ -102,23 +103,21 @@ def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes]:
         except BaseException as error:
             inbox.put(error)
 
-    # Ray Data's public iterators cannot be stopped before their first result, nor their threads be waited for.
-    executor, receiver = dataset._create_executor(), None
+    receiver = None
     try:
-        bundles = dataset._build_bundle_iterator(executor)
-        (receiver := threading.Thread(target=receive, args=[bundles], daemon=True)).start()
-        while True:
-            try:
-                arrival = inbox.get(timeout=0.25)
-            except queue.Empty:
-                arrival = b""
-            if arrival is None:
-                return
-            if isinstance(arrival, BaseException):
-                raise arrival
-            yield arrival
+        with ray_internals.stoppable_bundles(dataset) as bundles:
+            (receiver := threading.Thread(target=receive, args=[bundles], daemon=True)).start()
+            while True:
+                try:
+                    arrival = inbox.get(timeout=0.25)
+                except queue.Empty:
+                    arrival = b""
+                if arrival is None:
+                    return
+                if isinstance(arrival, BaseException):
+                    raise arrival
+                yield arrival
     finally:
-        executor.shutdown(force=True)
         deadline = time.monotonic() + _STOP_SECONDS  # a thread that is still in Ray when that ends kills the process
         while receiver and receiver.is_alive() and time.monotonic() < deadline:
             with suppress(queue.Empty):

@@ -10,12 +10,12 @@ from drpixel.api import open_corpus
 from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import UsageError
-from drpixel.service import vllm
-from drpixel.service.deployments import SEARCHES, Gateway, Reader, Researcher, Retriever
-from drpixel.service.guard import key_digest
-from drpixel.service.handles import ServedChat
-from drpixel.service.library import Library
-from drpixel.service.problems import RETRY_AFTER_SECONDS
+from drpixel.service import vllm_reader
+from drpixel.service.access_control import key_digest
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.deployment_clients import ServedChat
+from drpixel.service.deployments import SEARCHES, AgentReplica, Gateway, Reader, Retriever
+from drpixel.service.http_errors import RETRY_AFTER_SECONDS
 
 NAME = "drpixel"
 ENVIRONMENT = {
@@ -33,7 +33,7 @@ def build(args: Mapping[str, Any]) -> serve.Application:
 
 def application(corpus: Corpus, settings: Settings) -> serve.Application:
     service = settings.service
-    Library(corpus, settings)  # a missing corpus or a wrong embedder fails here, and not in a replica
+    CorpusOperations(corpus, settings)  # a missing corpus or a wrong embedder fails here, and not in a replica
     retriever = _deployment(
         Retriever,
         "retriever",
@@ -43,7 +43,7 @@ def application(corpus: Corpus, settings: Settings) -> serve.Application:
         max_queued_requests=service.waiting_searches,
     ).bind(corpus, settings)
     agent = _deployment(
-        Researcher,
+        AgentReplica,
         "agent",
         service.agents,
         max_ongoing_requests=service.episodes,
@@ -75,7 +75,7 @@ def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
             raise UsageError("With service.engine=endpoint, name the endpoint with --base-url.")
         return None, None
     if engine == "vllm":
-        return vllm.vllm_reader(settings), vllm.connect
+        return vllm_reader.deployment(settings), vllm_reader.connect
     # It writes one reply at a time. A second may wait in it; the rest wait for whichever replica is free first.
     reader = _deployment(Reader, "reader", service.readers, service.reader_gpus, max_ongoing_requests=2)
     return reader.bind(replace(settings.reader, base_url=None)), ServedChat

@@ -9,11 +9,11 @@ from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import open_chat
-from drpixel.service.episodes import Episodes, Question
-from drpixel.service.library import Library
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.episode_events import Episodes, Question
 from drpixel.service.schemas import Answer, Event
 
-type Operation[**Arguments, Value] = Callable[Concatenate[Library, Arguments], Value]
+type Operation[**Arguments, Value] = Callable[Concatenate[CorpusOperations, Arguments], Value]
 
 
 class Overloaded(DrpixelError):
@@ -28,7 +28,7 @@ class Backend(Protocol):
     async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
-        """`operation` is a method of the Library, or a module's function that takes it first. It changes nothing."""
+        """`operation` is a method of CorpusOperations, or a function that takes one first. It changes nothing."""
 
     def research(self, question: Question) -> AsyncGenerator[Event]:
         """Started, a StepTaken for each turn, then the Answer. Closing it cancels the episode."""
@@ -38,20 +38,20 @@ class LocalBackend:
     """Everything in this process. The reader loads when it is first asked."""
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
-        self._library, self._settings = Library(corpus, settings), settings
+        self._operations, self._settings = CorpusOperations(corpus, settings), settings
         self._episodes: Episodes | None = None
         self._loading = asyncio.Lock()
 
     async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
-        return await asyncio.to_thread(operation, self._library, *args, **kwargs)
+        return await asyncio.to_thread(operation, self._operations, *args, **kwargs)
 
     async def research(self, question: Question) -> AsyncGenerator[Event]:
         async with self._loading:
             if self._episodes is None:
                 model = await asyncio.to_thread(open_chat, self._settings.reader)
-                self._episodes = Episodes(model, self._library, self._settings)
+                self._episodes = Episodes(model, self._operations, self._settings)
         async with aclosing(self._episodes.research(question)) as events:
             async for event in events:
                 yield event
@@ -62,7 +62,7 @@ async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event]:
 
     An episode that ends in an outage raises in place of its answer.
     """
-    await backend.call(Library.require_pages, question.within)
+    await backend.call(CorpusOperations.require_pages, question.within)
     events = backend.research(question)
     started = await anext(events)
 

@@ -14,15 +14,15 @@ from ray import serve
 from ray.serve.handle import DeploymentHandle
 
 from drpixel.config import Settings
-from drpixel.config.agent import ChatSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatModel, Decoding, Message, Reply, open_chat
-from drpixel.runtime.cluster import cores
-from drpixel.service.episodes import Episodes, Question
-from drpixel.service.guard import is_loopback
-from drpixel.service.handles import ServeBackend, ServedRetriever
-from drpixel.service.library import Library
+from drpixel.runtime import ray_internals
+from drpixel.runtime.cluster import cores, is_private
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.deployment_clients import ServeBackend, ServedRetriever
+from drpixel.service.episode_events import Episodes, Question
 from drpixel.service.metrics import Metrics
 from drpixel.service.schemas import Event
 
@@ -54,15 +54,15 @@ class Gateway:
 class Retriever:
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         _keep_grpc_on_loopback()
-        self._library = Library(corpus, settings)
-        self._library.warm()
+        self._operations = CorpusOperations(corpus, settings)
+        self._operations.warm()
         self._threads = ThreadPoolExecutor(SEARCHES, "search")
 
     async def call(self, operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return await _outcome(self._threads, partial(operation, self._library, *args, **kwargs))
+        return await _outcome(self._threads, partial(operation, self._operations, *args, **kwargs))
 
 
-class Researcher:
+class AgentReplica:
     async def __init__(  # type: ignore[misc]  # Serve awaits it, in the loop that the handles need
         self,
         retriever: DeploymentHandle,
@@ -104,12 +104,5 @@ async def _outcome(threads: ThreadPoolExecutor, work: Callable[[], Any]) -> Any:
 
 
 def _keep_grpc_on_loopback() -> None:
-    """Once constructed, a replica opens a gRPC port on every interface, even where Ray itself is on loopback.
-
-    The port asks for Ray's token, and Serve has no setting for its address.
-    """
-    from ray._common.tls_utils import add_port_to_grpc_server
-    from ray.serve._private import replica
-
-    if is_loopback(ray.util.get_node_ip_address()):
-        replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, "127.0.0.1:0")
+    if is_private():
+        ray_internals.keep_grpc_on_loopback()

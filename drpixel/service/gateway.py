@@ -10,14 +10,14 @@ from fastapi.staticfiles import StaticFiles
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
 
-from drpixel.service import chat, reference, routes
+from drpixel.service import chat_api, paper_search_api, routes
+from drpixel.service.access_control import AccessControl
 from drpixel.service.backend import Backend
-from drpixel.service.guard import Guard
+from drpixel.service.http_errors import HANDLERS
+from drpixel.service.listening import NO_TELEMETRY, WEB
 from drpixel.service.mcp_tools import mcp_server
 from drpixel.service.metrics import Metrics, Timed, exposition
-from drpixel.service.problems import HANDLERS
 from drpixel.service.schemas import MAX_BODY_BYTES, Problem
-from drpixel.service.site import NO_TELEMETRY, WEB
 
 
 def gateway(
@@ -29,7 +29,7 @@ def gateway(
     tools = mcp_server(backend)
     mcp = tools.streamable_http_app(
         stateless_http=True,  # any gateway can take any request
-        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # Guard does that
+        transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # AccessControl does that
     )
     app = FastAPI(
         title="drpixel",
@@ -41,15 +41,15 @@ def gateway(
         exception_handlers=HANDLERS,
         responses={"default": {"model": Problem}},
         max_body_size=MAX_BODY_BYTES,
-        strict_content_type=False,  # Guard refuses the cross-site requests that this is meant to stop
+        strict_content_type=False,  # AccessControl refuses the cross-site requests that this is meant to stop
         telemetry=NO_TELEMETRY,
     )
     app.state.backend = backend
-    for module in (routes, reference, chat):
+    for module in (routes, paper_search_api, chat_api):
         app.include_router(module.router)
     app.router.routes += mcp.routes
     app.mount("/static", StaticFiles(directory=WEB))
-    app.add_middleware(Guard, digest=key_digest)
+    app.add_middleware(AccessControl, digest=key_digest)
     app.add_middleware(Timed, metrics=metrics)
 
     @app.get("/metrics", tags=["Operations"], response_class=Response)

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-import ray
 from ray import serve
 
 from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
+from drpixel.runtime import ray_internals
 from drpixel.runtime.cluster import capacity, cluster, has_gpu, is_private
+from drpixel.service.access_control import is_loopback, key_digest
 from drpixel.service.application import ENVIRONMENT, NAME, application, engine_of
-from drpixel.service.guard import is_loopback, key_digest
-from drpixel.service.library import Library
-from drpixel.service.site import listen
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.listening import listen
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterato
         raise UsageError(f"Others can reach {host}, so put an API key in ${settings.service.api_key_env} first.")
     if not has_gpu():
         settings = _without_gpus(settings)
-    Library(corpus, settings)  # a missing corpus should not wait for Ray to start
+    CorpusOperations(corpus, settings)  # a missing corpus should not wait for Ray to start
     with listen(host, port) as probe:  # Serve would only retry a taken port until it gives up
         port = probe.getsockname()[1]
     log.info("Starting with the reader %s (%s).", settings.reader.model, engine_of(settings))
@@ -41,7 +41,7 @@ def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterato
         app = application(corpus, settings)  # only now: building vLLM's part would start a Ray of its own
         if running := serve.status().applications:
             raise DrpixelError(f"This cluster already serves {', '.join(running)}; use `serve deploy` on it.")
-        log.info("Logs are in %s.", os.path.join(ray._private.worker._global_node.get_logs_dir_path(), "serve"))
+        log.info("Logs are in %s.", ray_internals.logs_folder() / "serve")
         try:
             serve.start("HeadOnly", {"host": host, "port": port})
             _run(app)

@@ -11,14 +11,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from drpixel.agent.pictures import fit
+from drpixel.agent.page_images import fit
 from drpixel.agent.trajectory import Display
 from drpixel.errors import DrpixelError
 from drpixel.retrieval.hits import Filter
 from drpixel.service.backend import Backend, begin
-from drpixel.service.episodes import Question
-from drpixel.service.library import Library
-from drpixel.service.prose import answer_text, step_text
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.episode_events import Question
+from drpixel.service.event_text import answer_text, step_text
 from drpixel.service.schemas import Answer, Name, PageRef, Query, StepTaken
 
 _MOST_PAGES = 10
@@ -46,7 +46,9 @@ def mcp_server(backend: Backend) -> MCPServer[None]:
     ) -> list[str | Image]:
         """Finds the k pages that best match the query, and shows them."""
         with _as_tool_error():
-            return await shown(await backend.call(Library.find, query, k, None, _only(doc))) or ["No page matches."]
+            return await shown(await backend.call(CorpusOperations.find, query, k, None, _only(doc))) or [
+                "No page matches."
+            ]
 
     @tool
     async def open_page(doc: Name, page: int) -> list[str | Image]:
@@ -71,8 +73,8 @@ def mcp_server(backend: Backend) -> MCPServer[None]:
     return server
 
 
-def _labelled_image(library: Library, doc: str, page: int) -> tuple[str, bytes]:
-    snapshot = library.snapshot()
+def _labelled_image(operations: CorpusOperations, doc: str, page: int) -> tuple[str, bytes]:
+    snapshot = operations.snapshot()
     [png], document = snapshot.page_images([(doc, page)]), snapshot.document(doc)
     return f"doc={doc} page={page} of {document.pages}\n{document.title}".strip(), fit(png, Display())
 

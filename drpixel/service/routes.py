@@ -7,11 +7,11 @@ from typing import Annotated, cast
 from fastapi import APIRouter, Depends, Query, Request, Response
 from sse_starlette import EventSourceResponse
 
-from drpixel.corpus.page import Box
+from drpixel.documents.page import Box
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.service.backend import Backend, begin, final
-from drpixel.service.episodes import Question
-from drpixel.service.library import Library
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.episode_events import Question
 from drpixel.service.schemas import (
     MAX_WIDTH,
     Answer,
@@ -38,7 +38,7 @@ Served = Annotated[Backend, Depends(_backend)]
 @router.post("/search")
 async def search(body: SearchRequest, backend: Served) -> list[PageHit]:
     """The best pages for words, an image or both."""
-    return await backend.call(Library.find, body.query, body.k, body.image(), body.within())
+    return await backend.call(CorpusOperations.find, body.query, body.k, body.image(), body.within())
 
 
 @router.post("/ask", response_model=Answer, responses={200: {"content": {"text/event-stream": {}}}})
@@ -68,13 +68,13 @@ async def documents(
     limit: Annotated[int, Query(ge=0, le=1000)] = 100,
 ) -> DocumentList:
     """The documents, in the order of their ids."""
-    return await backend.call(Library.documents, containing, offset, limit)
+    return await backend.call(CorpusOperations.documents, containing, offset, limit)
 
 
 @router.get("/page")
 async def page(doc: Name, page: int, backend: Served) -> PageDetail:
     """A page's text, and the length of its document."""
-    return await backend.call(Library.detail, doc, page)
+    return await backend.call(CorpusOperations.detail, doc, page)
 
 
 @router.get("/image", response_class=Response, responses={200: {"content": {"image/png": {}, "image/webp": {}}}})
@@ -88,7 +88,7 @@ async def image(
     version: Annotated[str, Query(description="The document's. It makes the reply cacheable for good.")] = "",
 ) -> Response:
     """A page as its stored PNG, or with `width` or `box` as WebP."""
-    data, current = await backend.call(Library.picture, doc, page, width, _box(box) if box else None)
+    data, current = await backend.call(CorpusOperations.picture, doc, page, width, _box(box) if box else None)
     lifetime = "max-age=31536000, immutable" if version == current else "no-cache"
     headers = {"ETag": f'"{current}"', "Cache-Control": f"private, {lifetime}"}
     if headers["ETag"] in request.headers.get("If-None-Match", ""):

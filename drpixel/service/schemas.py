@@ -8,12 +8,12 @@ from urllib.parse import urlencode
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from drpixel.agent.opening import MAX_QUESTION
+from drpixel.agent.question import MAX_QUESTION
 from drpixel.agent.trajectory import Action, Status
-from drpixel.corpus.page import Box
+from drpixel.documents.page import Box
 from drpixel.errors import UsageError
 from drpixel.models.chat import Usage
-from drpixel.models.pictures import FORMATS
+from drpixel.models.images import FORMATS
 from drpixel.retrieval.hits import Filter
 from drpixel.retrieval.search import MAX_QUERY_CHARACTERS
 

@@ -8,22 +8,22 @@ from drpixel.config import Settings
 from drpixel.config.training import Arm
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
-from drpixel.evaluation.job import Bars, no_bars
 from drpixel.models.loading import require_vision
 from drpixel.runtime.cluster import cluster
+from drpixel.runtime.job import Bars, no_bars
 from drpixel.storage import absolute
-from drpixel.training.examples import ExampleFile
-from drpixel.training.heritage import require_base_model
-from drpixel.training.launch import has_begun, train
-from drpixel.training.rollouts import Syllabus, write_rollouts
-from drpixel.training.scoring import write_credits
-from drpixel.training.weighing import mask_rates, write_weights
+from drpixel.training.credit.job import write_credits
+from drpixel.training.credit.training_file import mask_rates, write_weights
+from drpixel.training.jsonl import ExampleFile
+from drpixel.training.rollouts.job import TrainingQuestions, write_rollouts
+from drpixel.training.sft.launch import has_begun, train
+from drpixel.training.stage_settings import require_base_model
 
 _TOLERATED = 0.05  # a few rollouts may fail every time, as on a page that the endpoint refuses
 
 
 def distil(
-    syllabus: Syllabus, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
+    selection: TrainingQuestions, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
 ) -> dict[str, Any]:
     """Each stage's report. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
@@ -32,7 +32,7 @@ def distil(
     with cluster():
         # Once training has begun, a failed rollout that now succeeds would change the data, and void the checkpoints.
         for retry in (False, True) if any(has_begun(f"{folder}/{name}") for name in get_args(Arm)) else (True,):
-            rollouts = write_rollouts(syllabus, folder, corpus, settings, bars, retry)
+            rollouts = write_rollouts(selection, folder, corpus, settings, bars, retry)
             if len(rollouts.failed) <= _TOLERATED * rollouts.rollouts:
                 break
         else:

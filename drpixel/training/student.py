@@ -9,16 +9,16 @@ import torch
 import transformers
 
 from drpixel.config import Settings
-from drpixel.models.chat.network import Network
-from drpixel.models.loading import model_stamp
+from drpixel.models.chat.forward_pass import VisionLanguageModel
+from drpixel.models.identity import model_stamp
 from drpixel.storage import filesystem, storage_errors, write_whole
-from drpixel.training.kernels import blocked_attention
+from drpixel.training.cpu_kernels import blocked_attention
 
 _IMAGES_KEPT = 128  # in memory: more than one trajectory has
 _COSTLY_ENCODER = 0.1  # of the model's parameters
 
 
-class Student(Network):
+class Student(VisionLanguageModel):
     """Its image encoder is frozen, so what `credit` has encoded, `train` can read from `folder`.
 
     That pays only in a small model. In a large one the encoder is a small part of the work, and its output is large.

@@ -1,7 +1,7 @@
 import pytest
 
 from drpixel.agent import Agent, page_tools
-from drpixel.agent.pictures import picture
+from drpixel.agent.page_images import picture
 from drpixel.agent.transcript import request
 from drpixel.config.agent import AgentSettings
 from drpixel.models.chat import ContextOverflow, open_chat

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from drpixel.agent import Agent, Result, Step, Tool, Trajectory, View, page_tools
-from drpixel.agent.pictures import picture
+from drpixel.agent.page_images import picture
 from drpixel.agent.summary import byline, summary
 from drpixel.agent.transcript import request
 from drpixel.config import load_settings

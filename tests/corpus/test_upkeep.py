@@ -3,12 +3,15 @@ import time
 import pytest
 
 from drpixel.api import open_corpus
-from drpixel.corpus import indexes, upkeep, writer
-from drpixel.corpus import reindex as reindexing
-from drpixel.corpus.reindex import reindex
-from drpixel.corpus.removal import remove
+from drpixel.corpus import upkeep, writer
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.upkeep import tidy
+from drpixel.index import extend_indexes
+from drpixel.index import vectors as indexes
+from drpixel.ingestion import reindex as reindexing
+from drpixel.ingestion.reindex import reindex
+from drpixel.ingestion.remove import remove
+from drpixel.runtime import lance_table
 from tests.library import counts
 from tests.pdfs import write_numbered
 
@@ -38,17 +41,17 @@ def test_indexes_follow_the_corpus_and_small_files_are_merged(library, monkeypat
     monkeypatch.setattr(indexes, "_SCAN_VALUES", 40 * 384)
     write_numbered(library.folder, 1, 30)
     library.ingest(TEXT_ENCODER)
-    assert Snapshot(library.corpus).partitions == {"text": 0}
+    assert indexes.partitions_of(Snapshot(library.corpus).vectors["text"]) == 0
     for documents in range(2, 6):
         write_numbered(library.folder, documents, 30)
         library.ingest()
     snapshot = Snapshot(library.corpus)
-    assert snapshot.partitions["text"] > 0 and len(snapshot.pages.get_fragments()) <= 3
+    assert indexes.partitions_of(snapshot.vectors["text"]) > 0 and len(snapshot.pages.get_fragments()) <= 3
     for table in (snapshot.pages, snapshot.images, snapshot.vectors["text"]):
         assert {index.num_rows_indexed for index in table.describe_indices()} == {150}
 
     library.write("new.pdf", "Lava pours from the crater.")
-    monkeypatch.setattr("drpixel.corpus.ingest.tidy", lambda corpus: None)
+    monkeypatch.setattr("drpixel.ingestion.ingest.tidy", lambda *_: None)
     library.ingest()
     assert library.found("lava", 1, overrides="search.text=0") == [("new", 1)]
     assert library.found("volcano", 1, overrides="search.keywords=0") == [("new", 1)]
@@ -61,21 +64,21 @@ def test_clean_up_spares_a_reader_and_later_erases_what_was_removed(library, mon
     time.sleep(2.2)  # the reader's version is now older than the grace period, but was not replaced that long ago
     reader = Snapshot(library.corpus)
     image = reader.page("a", 1).image
-    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 2)
+    monkeypatch.setattr(lance_table, "GRACE_SECONDS", 2)
     remove(library.corpus, ["a"])
     assert reader.page("a", 1).image == image
-    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 0)
-    tidy(library.corpus)
+    monkeypatch.setattr(lance_table, "GRACE_SECONDS", 0)
+    tidy(library.corpus, extend_indexes)
     assert not any(image in path.read_bytes() for path in library.uri.rglob("data/*"))
     assert library.found("pears") == [("b", 1)]
 
 
 def test_unpublished_rows_are_hidden_and_safe_from_clean_up(library, monkeypatch):
     library.write("a.pdf", "apples")
-    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(lance_table, "GRACE_SECONDS", 0)
 
     def meanwhile():
-        tidy(library.corpus)
+        tidy(library.corpus, extend_indexes)
         assert len(library.stored()) == 1 and library.found("apples") == []
 
     before_publishing(monkeypatch, meanwhile)
@@ -93,7 +96,7 @@ def test_a_writer_that_another_overtakes_leaves_each_page_once(library, monkeypa
 def test_a_writer_whose_claim_ran_out_publishes_nothing(library, monkeypatch):
     library.write("a.pdf", "apples")
     monkeypatch.setattr(upkeep, "_CLAIM_SECONDS", 0)
-    before_publishing(monkeypatch, lambda: tidy(library.corpus))
+    before_publishing(monkeypatch, lambda: tidy(library.corpus, extend_indexes))
     assert "run this again" in library.ingest().failed[0].reason
     assert library.docs() == {}
     assert counts(library.ingest()) == {"added": 1, "pages": 1}
@@ -119,8 +122,8 @@ def test_reindex_needs_no_sources_resumes_and_takes_in_what_arrives_meanwhile(li
 
     assert reindex(*open_corpus(library.uri, overrides="embedder=null")) == 0
     assert library.found("volcano") == [] and len(list((library.uri / "vectors").iterdir())) == 1
-    monkeypatch.setattr(upkeep, "GRACE_SECONDS", 0)
-    tidy(library.corpus)
+    monkeypatch.setattr(lance_table, "GRACE_SECONDS", 0)
+    tidy(library.corpus, extend_indexes)
     assert list((library.uri / "vectors").iterdir()) == []
 
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.benchmarks import read_benchmark
-from drpixel.evaluation.benchmarks.images import unpack
+from drpixel.evaluation.benchmarks.images_to_pdfs import unpack
 from drpixel.evaluation.grading import grade
 from drpixel.evaluation.question import Evidence
 from tests.commands import drpixel_json

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from drpixel.evaluation.checks import passes, validate
+from drpixel.evaluation.airqa_checks import passes, validate
 from drpixel.evaluation.grading import cases_for, grade
 from drpixel.evaluation.judge import Case, Judge
 from drpixel.evaluation.question import Question

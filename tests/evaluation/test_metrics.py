@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from drpixel.agent import Agent, page_tools
 from drpixel.config.agent import AgentSettings
-from drpixel.evaluation.measures import episode_measures, stopping
+from drpixel.evaluation.episode_metrics import episode_measures, stopping
 from drpixel.evaluation.question import Evidence, Question
-from drpixel.evaluation.ranking import CUTOFFS, ranking_measures
-from drpixel.evaluation.report.statistics import difference, estimate
+from drpixel.evaluation.ranking_metrics import CUTOFFS, ranking_measures
+from drpixel.evaluation.report.bootstrap import difference, estimate
 from drpixel.evaluation.scores import Outcome, by_modality, means
 from tests.scripted import ScriptedChat, Shelf, answer, search
 

@@ -112,7 +112,7 @@ def test_a_fault_is_named_with_its_place(tmp_path, name, content, words):
 
 def test_a_mistyped_path_is_not_looked_up_on_the_hub(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("drpixel.evaluation.benchmarks.files._fetched", None)
+    monkeypatch.setattr("drpixel.evaluation.benchmarks.find_files._fetched", None)
     (tmp_path / "data").mkdir()
     for source in ("data/questions", "elsewhere/questions.jsonl", "a/b/c"):
         with pytest.raises(DrpixelError, match="does not exist"):

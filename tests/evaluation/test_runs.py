@@ -8,14 +8,19 @@ from drpixel.agent import tools
 from drpixel.config import load_settings
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.evaluation import judge as judging
-from drpixel.evaluation.grid import GRIDS, read_grid
 from drpixel.evaluation.planning import Planner, Request
-from drpixel.evaluation.store import Episode, Ledger, Results, episode_row
+from drpixel.evaluation.results_folder import Episode, Results
+from drpixel.evaluation.sweep_grid import GRIDS, read_grid
 from drpixel.evaluation.workflows import evaluate, regrade, sweep
-from drpixel.training import rollouts
+from drpixel.runtime.ledger import Ledger
+from drpixel.training.rollouts import job as rollouts
 from tests.commands import drpixel, drpixel_json
 from tests.library import Library
 from tests.scripted import Refusal, ScriptedEndpoint, answer, png
+
+
+def episode_row(key, episode):
+    return key, episode.error, episode.to_record()
 
 
 def write_questions(folder, *records):
@@ -208,8 +213,8 @@ def test_the_runs_of_a_sweep_share_one_request_rate_and_one_token_budget(ray_clu
 
 def test_a_keys_last_success_counts(tmp_path):
     results = Results(tmp_path)
-    results.episodes.add([episode_row("a", Episode(error="down")), episode_row("b", Episode(error="down"))])
-    results.episodes.add([episode_row("a", Episode([("x", 1)])), episode_row("a", Episode([("y", 2)]))])
+    results.episodes.add([episode_row("a", Episode(error="down"))("b", Episode(error="down"))])
+    results.episodes.add([episode_row("a", Episode([("x", 1)]))("a", Episode([("y", 2)]))])
     results.episodes.add([episode_row("a", Episode(error="down again"))])
     assert results.episodes.done() == {"a"}
     assert dict(results.read_episodes({"a", "b", "c"})) == {"a": Episode([("y", 2)]), "b": Episode(error="down")}

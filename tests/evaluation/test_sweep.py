@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from drpixel.evaluation.report.spreadsheets import as_csv
 from drpixel.evaluation.report.tables import Table
-from drpixel.evaluation.store import Results
+from drpixel.evaluation.results_folder import Results
 from tests.commands import drpixel, drpixel_json
 from tests.scripted import ScriptedEndpoint
 from tests.service.browser import chromium

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from drpixel.config.agent import ChatSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.errors import UsageError
 from drpixel.models.chat import ChatError, ContextOverflow, Decoding, Grammar, JsonSchema, Message, open_chat
 from tests.scripted import Refusal, ScriptedEndpoint, png

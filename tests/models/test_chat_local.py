@@ -8,8 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
-from drpixel.agent.protocol import read_turn, turn_grammar
-from drpixel.config.agent import ChatSettings
+from drpixel.agent.policies.grammar import turn_grammar
+from drpixel.agent.tags import read_turn
+from drpixel.config.chat import ChatSettings
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatError, ContextOverflow, Decoding, Grammar, JsonSchema, Message
 from drpixel.models.chat.local import LocalChat

@@ -13,18 +13,18 @@ from transformers import AutoModel, AutoProcessor
 
 from drpixel.api import open_corpus
 from drpixel.config.corpus import EmbedderSettings
-from drpixel.corpus.embedding import embed
-from drpixel.corpus.page import Block
-from drpixel.corpus.records import Space
-from drpixel.corpus.reindex import reindex
+from drpixel.corpus.batch import Batch
+from drpixel.corpus.records import VectorSpace
 from drpixel.corpus.snapshot import Snapshot
-from drpixel.corpus.spaces import encoder_of, new_space
-from drpixel.corpus.stages import Batch
 from drpixel.corpus.tables import page_rows
+from drpixel.documents.page import Block
 from drpixel.errors import DrpixelError
+from drpixel.index.embedding import embed
+from drpixel.index.vector_spaces import encoder_of, new_space
+from drpixel.ingestion.reindex import reindex
 from drpixel.models.encoders import Encoder, load_encoder
+from drpixel.models.images import decode, fit
 from drpixel.models.loading import model_folder
-from drpixel.models.pictures import decode, fit
 from tests.library import Library
 from tests.tiny_qwen import tiny_qwen3_vl
 
@@ -101,7 +101,7 @@ def test_a_vector_that_is_not_finite_fails_only_its_own_document():
     pages = page_rows(
         [11, 21, 22, 31], [10, 20, 20, 30], [[Block(text, (0, 0, 1, 1))] for text in ("1", "2", "nan", "3")]
     )
-    batch = embed(encoder, Space("", {}, 2, ["text"], [], {}), Batch(pages))
+    batch = embed(encoder, VectorSpace("", {}, 2, ["text"], [], {}), Batch(pages))
     assert sorted(batch.vectors["text"]["key"].to_pylist()) == [11, 31] and list(batch.troubles) == [20]
 
 

@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from drpixel.config.agent import ChatSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import open_chat

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 import drpixel
 from drpixel.config.corpus import EmbedderSettings
-from drpixel.corpus.records import Space
+from drpixel.corpus.records import VectorSpace
 from drpixel.corpus.tables import vector_rows
 from drpixel.errors import NotFound, UsageError
+from drpixel.index import create_indexes
+from drpixel.index.query import Ranking
 from drpixel.models.encoders import Encoder
-from drpixel.models.pictures import decode
-from drpixel.retrieval.fusion import Ranking, fuse
+from drpixel.models.images import decode
+from drpixel.retrieval.fusion import fuse
 from drpixel.retrieval.hits import Filter
 from tests.library import Library
 from tests.pdfs import write_numbered, write_pdf
@@ -160,8 +162,8 @@ def test_a_page_that_only_its_picture_finds_outranks_a_weak_keyword_hit(library,
     library.ingest("render.ocr=false")
     embedder, corpus = EmbedderSettings("colours"), library.corpus
     encoder, pages = Encoder(Colours(), embedder), [row[3] for row in library.stored()]
-    space = Space("colours", asdict(embedder), 3, ["image"], [], {"image": 1.0})
-    corpus.create_space(space)
+    space = VectorSpace("colours", asdict(embedder), 3, ["image"], [], {"image": 1.0})
+    corpus.create_space(space, create_indexes)
     serial = library.searcher().snapshot().document("a").serial
     rows = vector_rows(serial + np.arange(1, 5), [serial] * 4, encoder.images(list(map(decode, pages))))
     corpus.vectors(space, "image").add([rows])

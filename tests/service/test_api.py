@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import drpixel
-from drpixel.corpus.removal import remove
 from drpixel.corpus.store import Corpus
+from drpixel.ingestion.remove import remove
 from drpixel.service.schemas import MAX_BODY_BYTES
 from tests.pdfs import write_pdf
 from tests.scripted import png

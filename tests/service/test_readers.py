@@ -14,8 +14,8 @@ from drpixel.config import load_settings
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ContextOverflow, Decoding, Message
 from drpixel.service.application import engine_of
-from drpixel.service.batching import BatchingSearcher
-from drpixel.service.vllm import chat_through, llm_config
+from drpixel.service.query_batching import BatchingSearcher
+from drpixel.service.vllm_reader import chat_through, llm_config
 from tests.scripted import png
 from tests.service.server import until
 

@@ -2,8 +2,9 @@
 
 from drpixel.config import load_settings
 from drpixel.config.training import WeightSettings
-from drpixel.training.examples import Example, ExampleFile, Turn
-from drpixel.training.weighing import write_weights
+from drpixel.training.credit.training_file import write_weights
+from drpixel.training.example import Example, Turn
+from drpixel.training.jsonl import ExampleFile, with_parts
 from tests.scripted import png
 
 SIZES = ((128, 160), (96, 64), (64, 192))
@@ -25,7 +26,7 @@ def lesson(folder, thoughts, *, pages=2, name="a", credits=None):
             images.append(f"{name}-{0 if rank else step}-{rank}.png")
             (folder / images[-1]).write_bytes(png(images[-1], SIZES[(0 if rank else step + 1) % 3]))
     turns.append(Turn("assistant", f"<think>\nThere it is.\n</think>\n\n<answer>41 {name} [P0_0]</answer>"))
-    return Example(tuple(turns), tuple(images))
+    return with_parts(Example(tuple(turns), tuple(images)))
 
 
 def training_file(folder, count):

@@ -3,7 +3,7 @@
 import torch
 
 from drpixel.models.chat import Message
-from drpixel.training.weights import Credit
+from drpixel.training.credit.weights import Credit
 
 
 def model_inputs(network, prompts):

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 
-from drpixel.models.chat import network
-from drpixel.training.credit import credits, from_shared_prefix, own_answer
-from drpixel.training.examples import ExampleFile
-from drpixel.training.scoring import write_credits
-from drpixel.training.sequences import as_messages, load_pictures
+from drpixel.models.chat import forward_pass as network
+from drpixel.training.credit.definitions import credits, from_shared_prefix
+from drpixel.training.credit.job import write_credits
+from drpixel.training.jsonl import ExampleFile
 from drpixel.training.student import Student
+from drpixel.training.token_sequences import as_messages, load_pictures
 from tests.training.lessons import lesson, settings_for
 from tests.training.plain import plain_credits
 
@@ -31,9 +31,7 @@ def test_credits_from_a_shared_prefix_equal_the_definition(name, tiny_models, tm
     encoded = []
     student.model.get_encoder("image").register_forward_hook(lambda *_: encoded.append(1))
 
-    found = credits(
-        example, pictures, own_answer(example), student.template, partial(from_shared_prefix, student), 9999
-    )
+    found = credits(example, pictures, example.answer, student.template, partial(from_shared_prefix, student), 9999)
 
     assert len(encoded) == len(set(pictures))
     expected = plain_credits(student, as_messages(example.messages[:-1], pictures), "41 a")
@@ -70,5 +68,5 @@ def test_the_job_lists_what_it_cannot_score_and_does_only_that_again(tiny_models
 
 def test_credit_and_fine_tuning_import_without_ray_lance_or_vllm():
     code = "import sys; sys.modules.update(ray=None, lance=None, vllm=None)\n"
-    code += "from drpixel.training import credit, sft, student"
+    code += "import drpixel.training.credit.definitions, drpixel.training.sft.gradients, drpixel.training.student"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

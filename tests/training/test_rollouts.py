@@ -11,11 +11,11 @@ from drpixel.api import open_corpus
 from drpixel.config.training import WeightSettings
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.models.chat.template import ChatTemplate
-from drpixel.models.pictures import decode
-from drpixel.training.examples import ExampleFile
-from drpixel.training.rollouts import Syllabus, write_rollouts
-from drpixel.training.sequences import load_pictures, weighted
-from drpixel.training.weighing import write_weights
+from drpixel.models.images import decode
+from drpixel.training.credit.training_file import write_weights
+from drpixel.training.jsonl import ExampleFile
+from drpixel.training.rollouts.job import TrainingQuestions, write_rollouts
+from drpixel.training.token_sequences import load_pictures, weighted
 from tests.scripted import Refusal, ScriptedChat, ScriptedEndpoint, answer, by_turn, search
 
 QUESTION = {"id": "tall", "question": "How tall is <image> it?", "answer": "41 m", "doc": "coast", "pages": [2]}
@@ -32,7 +32,7 @@ def run(library, tmp_path):
         (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, questions)))
         teacher = ["teacher.model=t", f"teacher.base_url={endpoint.url}", "teacher.retries=0"]
         opened = open_corpus(library.uri, overrides=[*teacher, *overrides])
-        return write_rollouts(Syllabus(str(tmp_path / "q.jsonl"), **syllabus), tmp_path / "run", *opened)
+        return write_rollouts(TrainingQuestions(str(tmp_path / "q.jsonl"), **syllabus), tmp_path / "run", *opened)
 
     return run
 

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from drpixel.config.training import TrainSettings
 from drpixel.models.chat.template import ChatTemplate
 from drpixel.models.loading import model_folder
-from drpixel.training import loss
-from drpixel.training.examples import Example, ExampleFile, Turn
-from drpixel.training.sequences import Unusable, load_pictures, weighted
-from drpixel.training.sft import backward, balanced, batches
+from drpixel.training.credit.training_file import Weighed
+from drpixel.training.credit.weights import Weight, Weights
+from drpixel.training.example import Example, Turn
+from drpixel.training.jsonl import ExampleFile
+from drpixel.training.sft import loss
+from drpixel.training.sft.gradients import backward, balanced, batches
 from drpixel.training.student import Student
-from drpixel.training.weighing import Weighed
-from drpixel.training.weights import Weight, Weights
+from drpixel.training.token_sequences import Unusable, load_pictures, weighted
 from tests.training.lessons import lesson, settings_for, training_file
 from tests.training.plain import model_inputs
 
@@ -60,7 +61,7 @@ def test_loss_and_gradient_equal_a_plain_weighted_cross_entropy(name, recompute,
     monkeypatch.setattr(loss, "_LOGITS", 10_000)
     file = training_file(tmp_path, 4)
     student = Student(settings_for(tiny_models[name]), str(tmp_path))
-    learner = loss.Learner(student, TrainSettings(rank=4, dropout=0, recompute=recompute))
+    learner = loss.LoraModel(student, TrainSettings(rank=4, dropout=0, recompute=recompute))
     assert all("language_model" in key and "lora_" in key for key in learner.adapter)
     for parameter in learner.adapter.values():  # at its start, half of an adapter has no gradient
         torch.nn.init.normal_(parameter, std=0.02)

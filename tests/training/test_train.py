@@ -17,8 +17,8 @@ from drpixel.errors import DrpixelError, UsageError
 from drpixel.models.chat import Decoding, Message
 from drpixel.models.chat.local import LocalChat
 from drpixel.storage import local_copy
-from drpixel.training.examples import ExampleFile
-from drpixel.training.launch import train
+from drpixel.training.jsonl import ExampleFile
+from drpixel.training.sft.launch import train
 from tests.commands import drpixel
 from tests.training.lessons import settings_for, training_file
 

@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 from drpixel.cli import app
 from drpixel.config.training import WeightSettings
 from drpixel.errors import DrpixelError
-from drpixel.training.examples import ExampleFile, Turn
-from drpixel.training.weights import Credit, Weight, weigh, weigh_pool
+from drpixel.training.credit.weights import Credit, Weight, weigh, weigh_pool
+from drpixel.training.example import Turn
+from drpixel.training.jsonl import ExampleFile
 from tests.training.lessons import lesson
 
 WORKED = [(3.0, 0.5, 9), (-1.0, 0.2, 8), (0.5, -0.3, 5), (0.5, 0.1, 1), (2.0, 0.0, 2)]

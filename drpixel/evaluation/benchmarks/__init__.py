@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from drpixel.agent.opening import MAX_QUESTION
+from drpixel.agent.question import MAX_QUESTION
 from drpixel.errors import DrpixelError
-from drpixel.evaluation.benchmarks.files import locate
-from drpixel.evaluation.benchmarks.own import own
-from drpixel.evaluation.benchmarks.published import layout_of
+from drpixel.evaluation.benchmarks.drpixel_format import own
+from drpixel.evaluation.benchmarks.find_files import locate
+from drpixel.evaluation.benchmarks.published_formats import layout_of
 from drpixel.evaluation.benchmarks.rows import read_rows
 from drpixel.evaluation.benchmarks.vidore import vidore
 from drpixel.evaluation.question import Question

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from drpixel.errors import DrpixelError
 from drpixel.evaluation.benchmarks import fields
-from drpixel.evaluation.benchmarks.files import Files
-from drpixel.evaluation.benchmarks.images import place_of
+from drpixel.evaluation.benchmarks.find_files import Files
+from drpixel.evaluation.benchmarks.images_to_pdfs import place_of
 from drpixel.evaluation.benchmarks.rows import Row, read_rows
 from drpixel.evaluation.question import Evidence, Question
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from drpixel.evaluation.report.arms import arms_by_benchmark
+from drpixel.evaluation.report.bootstrap import RESAMPLES
+from drpixel.evaluation.report.episode_viewer import FOLDER, SHARD, write_episodes
 from drpixel.evaluation.report.spreadsheets import as_csv, difference_rows, episode_rows, metric_rows
-from drpixel.evaluation.report.statistics import RESAMPLES
 from drpixel.evaluation.report.tables import as_markdown, tables_of
-from drpixel.evaluation.report.viewer import FOLDER, SHARD, write_episodes
+from drpixel.evaluation.results_folder import Results
 from drpixel.evaluation.scores import Scored
-from drpixel.evaluation.store import Results
 
 _PREFACE = (
     f"Shares are in percent. In brackets are 95% intervals from {RESAMPLES:,} bootstrap resamples of the questions."

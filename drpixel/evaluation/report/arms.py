@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
-from drpixel.evaluation.report.statistics import Estimate, estimate
+from drpixel.evaluation.report.bootstrap import Estimate, estimate
 from drpixel.evaluation.scores import Outcome, Scored, by_modality
 
 

@@ -10,9 +10,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from drpixel.evaluation.measures import stopping
+from drpixel.evaluation.episode_metrics import stopping
 from drpixel.evaluation.report.arms import Arm, lead_metric, name_among
-from drpixel.evaluation.report.statistics import Estimate
+from drpixel.evaluation.report.bootstrap import Estimate
 from drpixel.evaluation.scores import search_counts
 
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#882255")  # colour-blind safe

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from drpixel.evaluation.report.arms import Arm, lead_metric, pairs
-from drpixel.evaluation.report.statistics import Estimate, difference
+from drpixel.evaluation.report.bootstrap import Estimate, difference
 
 _HEADINGS = {
     "accuracy": "Acc",

@@ -1,6 +1,8 @@
 """Chat models that see images: in this process, or behind an OpenAI-compatible endpoint."""
 
-from drpixel.config.agent import ChatSettings
+from collections.abc import Callable
+
+from drpixel.config.chat import ChatSettings
 from drpixel.models.chat.messages import (
     ChatError,
     ChatModel,
@@ -31,11 +33,12 @@ __all__ = [
 ]
 
 
-def open_chat(settings: ChatSettings) -> ChatModel:
+def open_chat(settings: ChatSettings, pace: Callable[[str], None] = lambda url: None) -> ChatModel:
+    """`pace` is called with an endpoint's URL before each request, and may hold it back."""
     if settings.base_url:
         from drpixel.models.chat.endpoint import EndpointChat
 
-        return EndpointChat(settings)
+        return EndpointChat(settings, pace=pace)
     from drpixel.models.chat.local import LocalChat
 
     return LocalChat(settings)

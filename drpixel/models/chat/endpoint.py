@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,9 +11,9 @@ import httpx2
 import openai
 import pybase64
 
-from drpixel.config.agent import ChatSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.errors import UsageError, first_line
-from drpixel.models.chat.keys import drop_account_headers, key_variable, refusal_advice
+from drpixel.models.chat.api_keys import drop_account_headers, key_variable, refusal_advice
 from drpixel.models.chat.messages import (
     PLAIN,
     ChatError,
@@ -45,8 +45,10 @@ _ADVICE = {
 
 
 class EndpointChat:
-    def __init__(self, settings: ChatSettings, http_client: Any = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: ChatSettings, http_client: Any = None, pace: Callable[[str], None] = lambda url: None
+    ) -> None:
+        self.settings, self._pace = settings, pace
         self._refused: set[str] = set()
         self._stop_works = False
         self._http_client, self._tls = http_client, httpx2.create_ssl_context()
@@ -60,6 +62,7 @@ class EndpointChat:
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         if isinstance(decoding.constraint, Grammar):
             raise UsageError("A grammar needs an in-process model; with an endpoint use agent.style=free.")
+        self._pace(self.settings.base_url or "")
         with self._client() as client:
             completion = self._complete(client, [_encode(message) for message in messages], decoding)
         try:

@@ -10,8 +10,9 @@ import llguidance
 import llguidance.hf
 import torch
 
-from drpixel.config.agent import ChatSettings
+from drpixel.config.chat import ChatSettings
 from drpixel.errors import first_line
+from drpixel.models.chat.forward_pass import VisionLanguageModel
 from drpixel.models.chat.messages import (
     PLAIN,
     ChatError,
@@ -22,16 +23,15 @@ from drpixel.models.chat.messages import (
     Reply,
     Usage,
 )
-from drpixel.models.chat.network import Network
-from drpixel.models.chat.prefixes import Prefixes, can_rewind
+from drpixel.models.chat.prefix_cache import PrefixCache, can_rewind
 from drpixel.models.chat.template import Prompt
 
 
 class LocalChat:
     def __init__(self, settings: ChatSettings, dtype: torch.dtype | None = None) -> None:
         self.settings = settings
-        self.network = Network(settings, dtype)
-        self._prefixes = Prefixes(self.network.context_tokens)
+        self.network = VisionLanguageModel(settings, dtype)
+        self._prefixes = PrefixCache(self.network.context_tokens)
         self._lock = Lock()
         ends = self.network.model.generation_config.eos_token_id or []
         self._ends = [self.network.template.end_of_turn[0], *([ends] if isinstance(ends, int) else ends)]
@@ -50,7 +50,7 @@ class LocalChat:
             try:
                 return self._reply(prompt, decoding, min(wanted, room))
             except torch.OutOfMemoryError as error:
-                self._prefixes = Prefixes(context)
+                self._prefixes = PrefixCache(context)
                 raise ContextOverflow(f"The prompt does not fit in memory ({first_line(error)}).") from None
 
     def _reply(self, prompt: Prompt, decoding: Decoding, limit: int) -> Reply:

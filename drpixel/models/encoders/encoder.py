@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.errors import DrpixelError, first_line
-from drpixel.models.pictures import fit
+from drpixel.models.images import fit
 
 Vectors = NDArray[np.float32]
 """Inputs x dimensions."""

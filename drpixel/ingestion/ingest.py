@@ -1,0 +1,172 @@
+"""Brings a corpus up to date with its sources."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict
+from functools import cache, partial
+
+from drpixel.config import Settings
+from drpixel.corpus.catalog import Catalog, State
+from drpixel.corpus.doc_ids import with_names
+from drpixel.corpus.records import Document, Failure, IngestReport, VectorSpace
+from drpixel.corpus.store import Corpus
+from drpixel.corpus.tables import new_serials
+from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.writer import NewDocument, Writer
+from drpixel.documents.files import File, is_gone
+from drpixel.errors import UsageError
+from drpixel.index import create_indexes, extend_indexes
+from drpixel.index.embedding import describe, plan
+from drpixel.index.vector_spaces import require_same_vectors
+from drpixel.ingestion.inspect_files import FileInfo, are_many, inspect_files
+from drpixel.ingestion.pipeline import packed, write_documents
+from drpixel.ingestion.render_pages import Part, render_task
+from drpixel.ingestion.sources import Listing, list_sources
+from drpixel.runtime.cluster import capacity, cluster
+from drpixel.runtime.pipeline import Progress
+
+_SCAN_COST = 8  # a task takes fewer pages that are likely to need OCR
+
+log = logging.getLogger(__name__)
+
+
+def ingest(
+    corpus: Corpus,
+    sources: Sequence[str | os.PathLike[str]],
+    settings: Settings,
+    *,
+    prune: bool = False,
+    retry_failed: bool = False,
+    on_progress: Progress | None = None,
+) -> IngestReport:
+    listings = list_sources(sources, skip=f"{corpus.uri}/arxiv")
+    files = {file.source: file for listing in listings for file in listing.files}
+    report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
+    report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
+    report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
+    for listing in listings:
+        if prune and listing.unreadable:
+            log.warning("Pruning was held back, as %s could not be listed.", listing.unreadable[0].source)
+    if corpus.catalog().state.untidy:
+        tidy(corpus, extend_indexes)
+    return report
+
+
+def ingest_files(
+    corpus: Corpus,
+    files: Sequence[File],
+    settings: Settings,
+    *,
+    retry_failed: bool = False,
+    on_progress: Progress | None = None,
+) -> IngestReport:
+    """Creates the corpus if need be, and leaves upkeep to the caller."""
+    catalog = corpus.catalog() if corpus.exists() else None
+    documents = catalog.documents if catalog else {}
+    if catalog:
+        _require_same_build(catalog.state, settings)
+    changed = [file for file in files if _is_due(file, documents.get(file.source), retry_failed)]
+    report = IngestReport()
+    if changed or not catalog:
+        with cluster() if not catalog or are_many(changed) else nullcontext():  # to start it only once
+            state = catalog.state if catalog else _create(corpus, settings)
+            findings = inspect_files(with_names(changed, documents), settings)
+            writer = Writer(corpus, state.space, report)
+            settled, new = _sort_out(findings, documents)
+            writer.publish(settled)
+            if new:
+                _render(corpus, new, state.space, settings, writer, on_progress)
+        documents = corpus.catalog().documents
+    rows = [documents[file.source] for file in files if file.source in documents]
+    report.failed = [Failure(row.source, row.reason) for row in rows if row.reason]
+    report.unchanged = len(files) - report.added - report.updated - len(report.failed)
+    return report
+
+
+def _is_due(file: File, known: Document | None, retry_failed: bool) -> bool:
+    return known is None or known.stamp != file.stamp or (bool(known.reason) and (known.transient or retry_failed))
+
+
+def _create(corpus: Corpus, settings: Settings) -> State:
+    space = describe(settings.embedder) if settings.embedder else None
+    corpus.create(State(settings.profile, asdict(settings.render), space), create_indexes)
+    state = corpus.catalog().state
+    _require_same_build(state, settings)  # another process may have been first
+    return state
+
+
+def _require_same_build(state: State, settings: Settings) -> None:
+    require_same_vectors(state.space, settings.embedder)
+    for name, value in asdict(settings.render).items():
+        if name != "ocr" and value != state.render[name]:
+            raise UsageError(
+                f"This corpus was built with render.{name}={state.render[name]}, not {value}; "
+                "leave that setting out, or ingest into a new corpus."
+            )
+
+
+def _sort_out(
+    findings: Sequence[FileInfo], documents: dict[str, Document]
+) -> tuple[list[NewDocument], list[tuple[NewDocument, bool]]]:
+    """What needs no rendering, and what does, with whether it looks scanned."""
+    holders = defaultdict(list)
+    for document in documents.values():
+        holders[document.content].append(document.source)
+    settled = [NewDocument([finding.file], trouble=finding.trouble) for finding in findings if finding.trouble]
+    alike = defaultdict(list)
+    for finding in findings:
+        if finding.outline:
+            if finding.outline.dynamic_form:
+                log.warning("%s is a dynamic XFA form, whose fields cannot be drawn.", finding.file.source)
+            alike[finding.content, finding.outline].append(finding.file)
+    new, serials = [], new_serials(document.serial for document in documents.values())
+    for (content, outline), files in alike.items():
+        if content in holders:
+            newcomers = [file.source for file in files if not documents.get(file.source, Document("", "")).serial]
+            moved = dict(zip(newcomers, filter(is_gone, holders[content]), strict=False))
+            settled.append(NewDocument(files, content, moved=moved))
+        else:
+            new.append((NewDocument(files, content, outline.pages, next(serials)), outline.scanned))
+    return settled, new
+
+
+def _render(
+    corpus: Corpus,
+    new: Sequence[tuple[NewDocument, bool]],
+    space: VectorSpace | None,
+    settings: Settings,
+    writer: Writer,
+    on_progress: Progress | None,
+) -> None:
+    total = sum(arrival.pages for arrival, _ in new)
+    with cluster():
+        stages, size = plan(partial(render_task, corpus, settings, space), space, settings)
+        size = min(size, max(_SCAN_COST, total // (2 * capacity()[0])))  # a small job still reaches every core
+        work = ((arrival, arrival.pages, _SCAN_COST if scanned else 1) for arrival, scanned in new)
+        tasks = ([_part(*run) for run in task] for task in packed(work, size))
+        write_documents(
+            writer, [arrival for arrival, _ in new], tasks, stages, settings.ingest.commit_seconds, on_progress
+        )
+
+
+def _part(arrival: NewDocument, first: int, end: int) -> Part:
+    return Part(arrival.files[0].source, arrival.files[0].stamp, arrival.serial, range(first + 1, end + 1))
+
+
+def _drop_missing(listings: Sequence[Listing], prune: bool, is_gone: Callable[[str], bool], catalog: Catalog) -> int:
+    """Forgets failures whose file is gone, and with `prune` documents too. Only a whole listing tells of that."""
+    listed = {file.source for listing in listings for file in listing.files}
+    whole = [listing.scope for listing in listings if not listing.unreadable]
+    doubtful = [listing.scope for listing in listings if listing.unreadable]
+    columns = (catalog.table[name].to_pylist() for name in ("source", "serial"))
+    missing = [
+        source
+        for source, serial in zip(*columns, strict=True)
+        if source not in listed and (prune or not serial) and any(scope.match(source) for scope in whole)
+        if not any(scope.match(source) for scope in doubtful)
+    ]
+    # A listing leaves out hidden files, and those that came while this run was working.
+    return sum(bool(catalog.documents.pop(source).serial) for source in filter(is_gone, missing))

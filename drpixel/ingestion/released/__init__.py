@@ -1,0 +1,1 @@
+"""Imports the page index and images that the paper's authors released."""

@@ -1,0 +1,72 @@
+"""The table in which a job keeps each finished item, so that a rerun does only what is missing."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import pyarrow as pa
+
+from drpixel.runtime.lance_table import Table, versioned
+from drpixel.storage import storage_errors
+
+_TIDY_COMMITS = 100  # each adds a file, which every later one lists
+
+
+class Ledger:
+    """Records by key. A key's last success counts, or else its last failure, so two writers at once do no harm."""
+
+    SCHEMA = versioned(
+        [pa.field("key", pa.string()), pa.field("error", pa.string()), pa.field("record", pa.large_string())]
+    )
+
+    def __init__(self, uri: str) -> None:
+        self.table = Table(uri)
+        self._indexed, self._counting = 0, dict[str, int]()  # a version, and each key's row in it
+
+    def add(self, rows: Sequence[tuple[str, str, str]]) -> None:
+        """Each row is a key, an error or "", and a record."""
+        with storage_errors(f"write to {self.table.uri}"):
+            self.table.create(self.SCHEMA)
+            self.table.add([pa.table(list(zip(*rows, strict=True)), schema=self.SCHEMA)] if rows else [])
+            if self.table.open().version % _TIDY_COMMITS == 0:
+                with suppress(OSError):  # another writer came between
+                    self.table.open().optimize.compact_files(target_rows_per_fragment=4096, num_threads=1)
+                    self.table.delete_old_versions()
+
+    def done(self) -> set[str]:
+        return self._keys("error = ''")
+
+    def failed(self) -> set[str]:
+        """At least once."""
+        return self._keys("error != ''")
+
+    def read(self, keys: Collection[str] | None = None) -> Iterator[tuple[str, str, str]]:
+        """The row that counts for each of `keys` that has one, a few at a time."""
+        with self._reading():
+            if not self.table.exists():
+                return
+            dataset = self.table.open()
+            if dataset.version != self._indexed:
+                index = dataset.to_table(["key", "error"]).to_pydict()
+                rows = sorted(range(len(index["key"])), key=lambda row: not index["error"][row])
+                self._indexed, self._counting = dataset.version, {index["key"][row]: row for row in rows}
+            counting = self._counting
+            chosen = sorted({counting[key] for key in (counting if keys is None else keys) if key in counting})
+            for start in range(0, len(chosen), 256):
+                yield from zip(*dataset.take(chosen[start : start + 256]).to_pydict().values(), strict=True)
+
+    def _keys(self, condition: str) -> set[str]:
+        with self._reading():
+            if not self.table.exists():
+                return set()
+            return set(self.table.open().to_table(["key"], filter=condition)["key"].to_pylist())
+
+    def _reading(self) -> AbstractContextManager[None]:
+        return storage_errors(f"read {self.table.uri}")
+
+
+def digest(*values: Any) -> str:
+    """A key that changes with any of the values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]

@@ -1,0 +1,114 @@
+"""Every use of a private name of Ray's. A test looks each one up, so a Ray that has moved one fails plainly."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+NAMES = {
+    "auth_token": "ray._raylet:AuthenticationTokenLoader",
+    "core_config": "ray._raylet:Config",
+    "cpu_count": "ray._private.utils:get_num_cpus",
+    "cuda": "ray._private.accelerators:NvidiaGPUAcceleratorManager",
+    "defer_interrupt": "ray._private.utils:DeferSigint.create_if_main_thread",
+    "temp_folder": "ray._common.utils:get_default_system_temp_dir",
+    "node": "ray._private.worker:_global_node",
+    "print_news": "ray._private.worker:print_to_stdstream",
+    "uv_environment": "ray._private.ray_constants:RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    "open_to_others": "ray._private.ray_constants:ENABLE_RAY_CLUSTER",
+    "start_autoscaler": "ray._private.node:Node.start_monitor",
+    "start_log_forwarder": "ray._private.node:Node.start_log_monitor",
+    "start_usage_reporter": "ray._private.node:Node.start_api_server",
+    "create_executor": "ray.data:Dataset._create_executor",
+    "iterate_bundles": "ray.data:Dataset._build_bundle_iterator",
+    "handle_interrupt": "ray.train.torch:TorchTrainer._register_sigint_handler",
+    "open_grpc_port": "ray.serve._private.replica:add_port_to_grpc_server",
+}
+
+
+def cpu_limit() -> int:
+    """The CPUs that a container allows."""
+    return int(_get("cpu_count")(override_docker_cpu_warning=True))
+
+
+def sees_cuda() -> bool:
+    cuda = _get("cuda")
+    visible = cuda.get_current_process_visible_accelerator_ids()
+    return visible not in ([], ["-1"]) and cuda.get_current_node_num_accelerators() > 0
+
+
+def temp_folder() -> Path:
+    return Path(_get("temp_folder")())
+
+
+def logs_folder() -> Path:
+    return Path(_get("node").get_logs_dir_path())
+
+
+def prepare_driver() -> None:
+    """Keeps news of dead workers off stdout, and `uv run` from making Ray build a second environment."""
+    _set("print_news", _do_nothing)
+    _set("uv_environment", False)
+
+
+def reread_environment() -> None:
+    """Has Ray's core read its settings and its token again, which it does only when it is imported."""
+    _get("core_config").initialize("")
+    _get("auth_token").instance().reset_cache()
+
+
+def on_loopback() -> AbstractContextManager[None]:
+    return _replaced(open_to_others=False)
+
+
+@contextmanager
+def bare_start() -> Iterator[None]:
+    """Inside, `ray.init` leaves out three processes that it has no options for, and does not swallow Ctrl-C."""
+    needless = dict.fromkeys(("start_autoscaler", "start_log_forwarder", "start_usage_reporter"), _do_nothing)
+    with _get("defer_interrupt")(), _replaced(**needless):
+        yield
+
+
+@contextmanager
+def stoppable_bundles(dataset: Any) -> Iterator[Iterable[Any]]:
+    """A dataset's results. Its public iterators cannot be stopped before their first one."""
+    executor = _get("create_executor")(dataset)
+    try:
+        yield _get("iterate_bundles")(dataset, executor)
+    finally:
+        executor.shutdown(force=True)
+
+
+def note_controllers(trainer: Any, controllers: list[Any]) -> None:
+    """Leaves Ctrl-C to the caller, who can kill these. Ray Train's own handler takes 15 s, and exits with 0."""
+    setattr(trainer, NAMES["handle_interrupt"].rpartition(".")[2], controllers.append)
+
+
+def keep_grpc_on_loopback() -> None:
+    """In a Serve replica, which once constructed would open a gRPC port on every interface."""
+    open_port = _get("open_grpc_port")
+    _set("open_grpc_port", lambda server, _: open_port(server, "127.0.0.1:0"))
+
+
+def _get(name: str) -> Any:
+    return resolve_name(NAMES[name])
+
+
+def _set(name: str, value: object) -> None:
+    module, _, path = NAMES[name].partition(":")
+    owner, _, attribute = path.rpartition(".")
+    setattr(resolve_name(f"{module}:{owner}"), attribute, value)
+
+
+@contextmanager
+def _replaced(**values: object) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in values.items():
+            stack.callback(_set, name, _get(name))
+            _set(name, value)
+        yield
+
+
+def _do_nothing(*_: object, **__: object) -> None:
+    pass

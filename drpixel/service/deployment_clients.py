@@ -1,0 +1,112 @@
+"""The other deployments, as their callers see them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ray.exceptions import RayActorError, RayError
+from ray.serve.exceptions import BackPressureError, RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from drpixel.config.chat import ChatSettings
+from drpixel.documents.page import Box, Page
+from drpixel.errors import DrpixelError
+from drpixel.models.chat import ChatError, Decoding, Message, Reply
+from drpixel.models.chat.messages import PLAIN
+from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
+from drpixel.service.backend import Operation, Overloaded
+from drpixel.service.corpus_operations import CorpusOperations
+from drpixel.service.episode_events import Question
+from drpixel.service.metrics import Metrics
+from drpixel.service.schemas import Event
+
+_ATTEMPTS = 3
+
+
+class ServeBackend:
+    def __init__(self, retriever: DeploymentHandle, agent: DeploymentHandle, metrics: Metrics) -> None:
+        self._retriever, self._agent, self._metrics = retriever, agent.options(stream=True), metrics
+
+    async def call[**Arguments, Value](
+        self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Value:
+        with self._metrics.operation(operation.__name__):
+            return await _call(self._retriever, operation, *args, **kwargs)
+
+    async def research(self, question: Question) -> AsyncGenerator[Event]:
+        with _reaching(self._agent), self._metrics.episode() as count:
+            events = self._agent.research.remote(question)
+            try:
+                async for event in events:
+                    count(_unless_error(event))
+                    yield event
+            except GeneratorExit, asyncio.CancelledError:
+                events.cancel()
+                raise
+
+
+class _FromThreads:
+    """An episode's thread waits while the replica's event loop makes the call."""
+
+    def __init__(self, handle: DeploymentHandle) -> None:
+        self._handle, self._loop = handle, asyncio.get_running_loop()
+
+    def _call(self, *args: Any, **kwargs: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(_call(self._handle, *args, **kwargs), self._loop).result()
+
+
+class ServedRetriever(_FromThreads):
+    def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
+        return self._call(CorpusOperations.search, query, k, image=image, within=within)
+
+    def page(self, doc: str, page: int) -> Page:
+        return self._call(CorpusOperations.page, doc, page)
+
+    def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
+        return self._call(CorpusOperations.zoom, doc, page, box, max_pixels)
+
+
+class ServedChat(_FromThreads):
+    def __init__(self, handle: DeploymentHandle, settings: ChatSettings) -> None:
+        super().__init__(handle)
+        self.settings = settings
+
+    def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
+        try:
+            return self._call(messages, decoding)
+        except _Unreachable as error:
+            raise ChatError(str(error)) from None
+
+
+class _Unreachable(DrpixelError):
+    pass
+
+
+async def _call(handle: DeploymentHandle, *args: Any, **kwargs: Any) -> Any:
+    """These calls change nothing, so one that a dying replica took goes to another."""
+    with _reaching(handle):
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return _unless_error(await handle.call.remote(*args, **kwargs))
+            except RayActorError:
+                await asyncio.sleep(0.05)
+        return _unless_error(await handle.call.remote(*args, **kwargs))
+
+
+def _unless_error(value: Any) -> Any:
+    """Deployments return the errors meant for users, since Ray would wrap a raised one in its traceback."""
+    if isinstance(value, DrpixelError):
+        raise value
+    return value
+
+
+@contextmanager
+def _reaching(handle: DeploymentHandle) -> Iterator[None]:
+    try:
+        yield
+    except BackPressureError:
+        raise Overloaded(f"Too many requests are waiting for the {handle.deployment_name}; try again soon.") from None
+    except (RayError, RayServeException) as error:
+        cause = type(getattr(error, "cause", error)).__name__
+        raise _Unreachable(f"The {handle.deployment_name} failed ({cause}); try again soon.") from error

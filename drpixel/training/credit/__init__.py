@@ -1,0 +1,1 @@
+"""Measures what each step did for the answer, and turns those credits into weights."""

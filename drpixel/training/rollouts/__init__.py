@@ -1,0 +1,1 @@
+"""Has a teacher answer the training questions, and keeps its best trajectories."""
