@@ -1,7 +1,7 @@
 """Grades an answer without a judge.
 
 `plain` gives each thing one spelling, `tokens` reads words and quantities, `stance` marks what the answer claims,
-and `verdict` compares those claims with the gold answer.
+`commitment` weighs the gold against its rivals, and `verdict` puts these together.
 """
 
 from drpixel.evaluation.match.verdict import includes, matches, mentions

@@ -26,7 +26,11 @@ class Quantity:
     @property
     def form(self) -> tuple[bool, bool, bool]:
         """What tells a score from a count, a size or a price."""
-        return self.sign == "%" or bool(self.values[0] % 1), self.scale > 1, self.sign not in ("", "%")
+        return (
+            self.sign == "%" or bool(self.values[0] % 1 and not self.sign),
+            self.scale > 1,
+            self.sign not in ("", "%"),
+        )
 
 
 def same_amount(gold: Quantity, given: Quantity) -> bool:

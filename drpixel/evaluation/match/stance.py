@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import pairwise
 
 from drpixel.evaluation.match.plain import MONTHS
-from drpixel.evaluation.match.tokens import CHANGES, Token, tokenize, words
+from drpixel.evaluation.match.tokens import Token, tokenize, words
 
 
 class Stance(IntEnum):
@@ -27,16 +27,13 @@ _COMPARISONS = words(
     "than compared versus vs against whereas while although though outperforms beats surpasses ahead behind "
     "followed opposed replaces despite succeeded surpassed overtook supersedes above below"
 )
-HISTORY = words(
-    "baseline previous previously prior earlier initially originally tried considered formerly planned expected"
-)
-_OPENERS = words(
-    "with on in of out among across using for at after under when given based according from as looking reading"
-)
+HISTORY = words("baseline previous previously prior earlier initially originally tried considered planned expected")
+_OPENERS = words("with on in of out among across using for at after under when given based according from as per")
+_OPENERS |= words("looking reading following because if")
 _TURNS = words("but however yet sondern mais sino because since so")
 VERBS = words("is are was were")
 _DISMISSALS = words("not never rejected replaced abandoned discarded outperformed worse wrong incorrect tried")
-_REPLACE = words("replace")
+_LABELS = PLACES | words("option model")
 _COUNTERS = words("top all only just total exactly use using have")
 _FINAL = re.compile(
     r"(?i)(?:^|[\n.,!] ?|\b(?:so|thus|therefore) )[\W_]{0,4}(?:the )?(?:(?:final|correct|short) )?"
@@ -62,6 +59,12 @@ class Answer:
     def clause(self, at: int) -> range:
         return range(bisect_left(self.clauses, self.clauses[at]), bisect_right(self.clauses, self.clauses[at]))
 
+    def is_asked(self, key: str) -> bool:
+        """Whether the question has this word, or one of its family, as "evaluation" is of "evaluated"."""
+        return key in self.asked or (
+            len(key) > 3 and key.isalpha() and any(key + end in self.asked for end in ("ion", "er", "ment", "al"))
+        )
+
     def is_dismissed(self, end: int) -> bool:
         """Whether what ends here is taken back by the next words, as in "Adam was not used"."""
         following = self.keys(end, min(end + 3, self.clause(end - 1).stop))
@@ -83,47 +86,37 @@ def read(text: str, asked: frozenset[str] = frozenset(), bold: frozenset[str] = 
     clause = sentence = depth = 0
     stance, until = Stance.CLAIMED, 0
     for at, token in enumerate(answer.tokens):
-        is_initial = at and len(answer.tokens[at - 1].text) == 1 and answer.tokens[at - 1].text.isupper()
-        stops = bool(re.search(r"[;!?\n]|\.\W* ", token.gap)) and not (is_initial and _has_initials(answer, at))
+        is_initial = at and re.fullmatch("[A-Z]", answer.tokens[at - 1].text) and token.is_name
+        stops = bool(re.search(r"[;!?\n]|\.\W* ", token.gap)) and not (is_initial and token.key not in _LABELS)
         depth = 0 if stops else max(0, depth + token.gap.count("(") - token.gap.count(")"))
         opens = not at or stops
-        if opens or _turns(answer, at) or re.search(r"[,:()]| - ", token.gap):
+        if opens or token.key in _TURNS or re.search(r"[,:()]| - ", token.gap):
             clause, sentence = clause + 1, sentence + bool(at and stops)
             stance, until = Stance.CLAIMED, 0
-            if opens and token.key in _OPENERS and any("," in later.gap for later in answer.tokens[at + 1 : at + 12]):
+            if opens and token.key in _OPENERS and _reaches_comma(answer.tokens[at + 1 : at + 12]):
                 stance = Stance.BACKGROUND
-        elif until and (at >= until or token.key in VERBS or (token.key == "to" and stance == Stance.COMPARED)):
+        elif until and (at >= until or token.key in VERBS):
             stance, until = Stance.CLAIMED, 0
         answer.stances.append(max(stance, Stance.BACKGROUND if depth else stance, _role(answer, at)))
         answer.clauses.append(clause)
         answer.sentences.append(sentence)
-        if token.key in _DENIALS and not _is_idiom(answer, at):
+        if token.key in _DENIALS - (asked & {"without"}) and not _is_idiom(answer, at):
             is_relative = {answer.key(at - 2), answer.key(at - 1)} & {"that", "which", "who", "with"}
             stance, until = Stance.DENIED, at + 4 if is_relative or token.key in ("no", "without") else 0
-        elif token.key == "from" and CHANGES & {answer.key(at - 1), answer.key(at - 2)}:
-            stance, until = max(stance, Stance.COMPARED), at + 5
-        elif token.key in _COMPARISONS - asked and not _is_passive(answer, at):
+        elif token.key in _COMPARISONS - asked and (answer.key(at + 1) != "by" or token.text == "followed"):
             stance = max(stance, Stance.COMPARED)
         elif token.key in HISTORY - asked:
             stance = max(stance, Stance.BACKGROUND)
-        elif token.key in ("with", "by") and stance == Stance.COMPARED and _REPLACE & set(answer.keys(at - 5, at)):
+        elif (
+            token.key in ("with", "by") and stance == Stance.COMPARED and words("replace") & {*answer.keys(at - 5, at)}
+        ):
             stance = Stance.CLAIMED
     return answer
 
 
-def _turns(answer: Answer, at: int) -> bool:
-    """Whether a new clause starts with this word."""
-    if answer.key(at) == "and":
-        return bool(VERBS & set(answer.keys(at - 6, at)) and VERBS & set(answer.keys(at + 2, at + 6)))
-    return answer.key(at) in _TURNS
-
-
-def _is_passive(answer: Answer, at: int) -> bool:
-    return answer.key(at + 1) == "by" and answer.key(at) not in words("followed")
-
-
-def _has_initials(answer: Answer, at: int) -> bool:
-    return answer.tokens[at].is_name and answer.key(at) not in words("option model") | PLACES
+def _reaches_comma(tokens: list[Token]) -> bool:
+    """Whether a comma comes before any verb or full stop."""
+    return next(("," in token.gap for token in tokens if token.key in VERBS or re.search("[,;.]", token.gap)), False)
 
 
 def _is_idiom(answer: Answer, at: int) -> bool:
@@ -154,7 +147,6 @@ def _role(answer: Answer, at: int) -> Stance:
         word.gap == "-" and not word.amount for word in after
     )
     is_operand = "+" in (before, answer.key(at + 1)) or any(re.search(r"[=×*/÷]", word.gap) for word in after)
-    is_supposed = "would" in answer.keys(at + 1, at + 3) and "but" in answer.keys(at + 3, at + 9)
     is_start = before == "from" and "to" in (answer.key(at + 1), answer.key(at + 2))
-    is_context = is_supposed or is_start or token.key in answer.asked or answer.key(at + 1) in MONTHS
+    is_context = is_start or token.key in answer.asked or answer.key(at + 1) in MONTHS
     return Stance.BACKGROUND if is_version or is_modifier or is_operand or is_context else Stance.CLAIMED

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from drpixel.corpus.text import UNSPACED
+from drpixel.documents.text import UNSPACED
 from drpixel.evaluation.match.quantities import Quantity
 
 
@@ -13,12 +13,12 @@ def words(text: str) -> frozenset[str]:
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=...)(?:i[sz](?:e[sd]?|ing)|ie[sd]|ings?|e[sd]?|y|(?<!s)s)$", "", word.casefold())
+    return re.sub(r"(?<=...)(?<!^not)(?:i[sz](?:e[sd]?|ing)|ie[sd]|ings?|e[sd]?|y|(?<!s)s)$", "", word.casefold())
 
 
 FUNCTION_WORDS = words(
     "a of in on at to for from by with as and or but is are was were be been has have had do does did it its they "
-    "this that these those there which what who how when where many much per each so than while not no we i"
+    "this that these those there which what who how when where many much per each so than while not no we i you"
 )
 _IGNORED = words("an the about approximately approx around roughly nearly exactly mr mrs dr prof")
 _SYNONYMS = {
@@ -68,7 +68,7 @@ _TOKEN = re.compile(
     rf"|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:\+{{1,2}}(?!\w)|#)?|[+<>^±]"
 )
 _UNIT = re.compile(r"[ -]?(?:degrees? (?=[CF]))?(°?[^\W\d_]{1,20}(?:\^?[23])?|°|×)((?:(?:/| per )[a-zA-Z]{1,12})?)")
-CHANGES = words(
+_CHANGES = words(
     "increase decrease improved went up down raised changed lowered cut jumped climbed moved switched migrated shifted"
 )
 
@@ -159,7 +159,7 @@ def _join_range(tokens: list[Token]) -> None:
             return
         if (
             (not link and last.gap.strip() == "-" and (last.gap == "-" or not middle))
-            or (link in (["to"], ["through"], ["bis"]) and not ("from" in before and CHANGES.intersection(before)))
+            or (link in (["to"], ["through"], ["bis"]) and not ("from" in before and _CHANGES.intersection(before)))
             or (link == ["and"] and before[-1:] == ["between"])
         ):
             low, high = first.amount, last.amount

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 from drpixel.evaluation.match import numbers, phrases, yes_no
+from drpixel.evaluation.match.commitment import commits, listed_beside
 from drpixel.evaluation.match.plain import plain
 from drpixel.evaluation.match.stance import Answer, Stance, conclusion, read
 from drpixel.evaluation.match.tokens import Token, tokenize, words
@@ -101,24 +102,20 @@ def _spans(gold: list[Token], answer: Answer) -> list[range]:
 
 
 def _gives(gold: list[Token], answer: Answer) -> bool:
-    is_quantity = numbers.is_quantity(gold)
-    claims = (span for span in _spans(gold, answer) if _stance(answer, span) <= Stance.BACKGROUND)
+    spans = _spans(gold, answer)
+    starts = {span.start for span in spans}
+    claims = (span for span in spans if _stance(answer, span) <= Stance.BACKGROUND)
     for span in islice(claims, _MOST_PLACES):
-        if any(answer.key(at) != answer.key(span.start) for at in _alternatives(gold, answer, span)):
+        # "0.38, or 38%" restates the gold, and is not a list.
+        if any(answer.key(at) != answer.key(span.start) and at not in starts for at in listed_beside(answer, span)):
             return False
-        if numbers.is_given(gold, answer, span.start) if is_quantity else phrases.is_given(answer, span):
+        if commits(answer, span, gold):
             return True
     return False
 
 
 def _stance(answer: Answer, span: range) -> Stance:
     return Stance.DENIED if answer.is_dismissed(span.stop) else answer.stances[span.start]
-
-
-def _alternatives(gold: list[Token], answer: Answer, span: range) -> list[int]:
-    """The other items beside the span, without restatements such as the second half of "0.38, or 38%"."""
-    restated = numbers.places(gold, answer) if numbers.is_quantity(gold) else []
-    return [at for at in phrases.alternatives(answer, span) if at not in restated]
 
 
 def _gives_all(items: list[list[Token]], answer: Answer) -> bool:
@@ -133,4 +130,4 @@ def _gives_all(items: list[list[Token]], answer: Answer) -> bool:
         taken.update(span)
         chosen.append(span)
     is_choice = any(answer.key(span.start - 1) == "or" for span in chosen)
-    return not is_choice and all(at in taken for span in chosen for at in phrases.alternatives(answer, span))
+    return not is_choice and all(at in taken for span in chosen for at in listed_beside(answer, span))
