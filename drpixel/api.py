@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def open_corpus(
     corpus: Location | None = None, config: Layers = None, overrides: Overrides = None
 ) -> tuple[Corpus, Settings]:
-    """The settings include how the corpus was built, if it exists."""
+    """Opens a corpus and loads the settings, including those that it was built with, if it exists."""
     store = Corpus(corpus)
     remembered = store.catalog().state.remembered() if store.exists() else None
     return store, load_settings(_listed(config), _listed(overrides), remembered=remembered)

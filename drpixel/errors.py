@@ -19,6 +19,6 @@ def require_format(name: str, found: int, known: int) -> None:
 
 
 def first_line(error: BaseException | str) -> str:
-    """A library's error as a clause that fits into one of our sentences."""
+    """The first line of a library's error, shortened to fit into one of our messages."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".") if lines else type(error).__name__

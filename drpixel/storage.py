@@ -18,7 +18,7 @@ def is_remote(uri: str) -> bool:
 
 
 def absolute(location: str | os.PathLike[str]) -> str:
-    """The one spelling of a location that workers and later runs will understand."""
+    """Normalises a location to an absolute path or URI, which workers and later runs can use."""
     uri = os.fspath(location).removeprefix("file://")
     return uri.rstrip("/") if is_remote(uri) else os.path.realpath(os.path.expanduser(uri))
 
@@ -37,7 +37,7 @@ def filesystem(uri: str) -> Any:
 
 
 def write_whole(uri: str, chunks: Iterable[bytes]) -> None:
-    """A reader sees the old file or the new one, and never a part."""
+    """Writes a file atomically: a reader sees the old file or the new one, and never a part."""
     store, scratch = filesystem(uri), f"{uri}.{secrets.token_hex(4)}.tmp"
     with storage_errors(f"write {uri}"):
         if is_remote(uri):  # an object appears only once its upload is complete
@@ -55,7 +55,7 @@ def write_whole(uri: str, chunks: Iterable[bytes]) -> None:
 
 
 def remove_folder(uri: str) -> None:
-    """File by file in an object store, whose `rm` would take a bracket in the name for a pattern."""
+    """Deletes a folder. An object store's goes file by file, since `rm` takes a bracket in a name for a pattern."""
     store = filesystem(uri)
     if is_remote(uri):
         for path in store.find(uri):
@@ -65,7 +65,7 @@ def remove_folder(uri: str) -> None:
 
 
 def local_copy(location: str | os.PathLike[str]) -> Path:
-    """A path as it is. A small file or folder in an object store is fetched, and kept until the process ends."""
+    """A local path for a small file or folder. A remote one is downloaded, and kept until the process ends."""
     if not is_remote(uri := os.fspath(location).rstrip("/")):
         return Path(location).expanduser()
     path = Path(tempfile.mkdtemp(dir=_downloads().name), uri.rpartition("/")[2])
@@ -86,7 +86,7 @@ def lance_options(uri: str) -> dict[str, str] | None:
 
 
 def _s3_region() -> str | None:
-    """On their own, the two S3 clients each read only one of these."""
+    """The S3 region from either variable. On their own, Lance and s3fs each read only one of them."""
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
 
 
@@ -98,7 +98,7 @@ def _s3_endpoint() -> str | None:
 
 @contextmanager
 def storage_errors(what: str) -> Iterator[None]:
-    """Lance reports a full disk, a denied request or an outage as any of three types, with Rust's trace."""
+    """Turns errors of Lance and s3fs into a DrpixelError. Lance raises any of three types, with Rust's trace."""
     try:
         yield
     except Exception as error:

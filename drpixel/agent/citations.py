@@ -7,7 +7,7 @@ from itertools import groupby
 VIEW_ID = r"(?<![A-Za-z0-9_])[PG]\d{1,4}\\?_\d{1,4}(?![A-Za-z0-9_])"  # Markdown may escape the underscore
 
 Piece = str | tuple[str, ...]
-"""Text, or the ids of one mark."""
+"""A run of text, or the view ids of one citation mark."""
 
 _IDS = rf"{VIEW_ID}(?:(?:[ ,;&/–-]|\b(?:and|to)\b){{1,7}}{VIEW_ID}){{0,30}}"
 _PLACE = r"(?:tables?|fig(?:ure)?s?|pages?|pp?|sec(?:tion)?s?|eq(?:uation)?s?|rows?|col(?:umn)?s?|slides?|appendix)"
@@ -18,9 +18,9 @@ _LOCATOR = re.compile(
     rf"|\b{_POINTER}|\b(?:and|in|on|of|from|the|results?|not|refs?|sources?|caption|top|bottom|left|right)\b|[\W_]",
     re.IGNORECASE,
 )
-_HOLDING_ID = rf"(?=[^][()【】（）\n]{{0,200}}?{VIEW_ID})"
-_SQUARE = rf"\[{_HOLDING_ID}[^][\n]{{1,300}}\]"
-_BRACKETS = rf"\[{_SQUARE}\]|{_SQUARE}(?:\([^()\s]{{0,300}}\))?|【{_HOLDING_ID}[^】\n]{{1,300}}】"
+_ID_AHEAD = rf"(?=[^][()【】（）\n]{{0,200}}?{VIEW_ID})"
+_SQUARE = rf"\[{_ID_AHEAD}[^][\n]{{1,300}}\]"
+_BRACKETS = rf"\[{_SQUARE}\]|{_SQUARE}(?:\([^()\s]{{0,300}}\))?|【{_ID_AHEAD}[^】\n]{{1,300}}】"
 _MARK = re.compile(
     "|".join(
         [
@@ -28,7 +28,7 @@ _MARK = re.compile(
             rf"\(\s?(?:{_POINTER} )?(?:(?:{_BRACKETS})[,; ]{{0,2}}){{1,30}}\)",
             rf"(?P<bold>\*{{1,2}}|`)(?:{_BRACKETS})(?P=bold)|<sup>[^<>]{{0,9}}{_IDS}[^<>]{{0,9}}</sup>",
             rf"(?:,? ?\b{_POINTER} )?(?:{_BRACKETS})(?:[,;]? ?(?:{_BRACKETS})){{0,30}}",
-            rf"(?P<round>[(（]{_HOLDING_ID}[^()（）\n]{{1,300}}[)）])",
+            rf"(?P<round>[(（]{_ID_AHEAD}[^()（）\n]{{1,300}}[)）])",
             rf"<cite\b[^<>]{{0,300}}>\s?{_IDS}\s?</cite>|</?cite\b[^<>]{{0,300}}>",
             rf"(?:\\cite)?\{{{_IDS}\}}|<{_IDS}>",
             rf"(?:,? ?\b{_POINTER} )(?:(?:page|result) )?{_IDS}",

@@ -12,6 +12,8 @@ from drpixel.config.agent import AgentSettings
 
 @dataclass(frozen=True)
 class Window:
+    """The views and the steps that go into the model's next request."""
+
     views: tuple[View, ...] = ()  # the most valuable first: newer results, and within one the better ranks
     newest: int = 0  # how many of them the model has yet to see
     first_step: int = 0
@@ -23,12 +25,12 @@ class Window:
 
 
 def admit(window: Window, views: tuple[View, ...], episode: Trajectory, settings: AgentSettings) -> Window:
-    """The window with a new result in it."""
+    """Adds a new result's views to the window, and drops older ones if there are then too many."""
     window = replace(window, views=views + window.views, newest=len(views))
     cap = max(1, settings.max_images - (episode.image is not None))
     images = [view for view in window.views if view.text is None]
     if len(images) > cap:
-        gone = images[_kept(cap, window, settings) :]
+        gone = images[_views_to_keep(cap, window, settings) :]
         window = replace(window, views=tuple(view for view in window.views if view not in gone))
     return _within_room(window, settings)
 
@@ -49,8 +51,8 @@ def shrink(window: Window, episode: Trajectory, settings: AgentSettings) -> Wind
 def _within_room(window: Window, settings: AgentSettings) -> Window:
     if window.room is None or len(window.views) <= window.room:
         return window
-    return replace(window, views=window.views[: _kept(window.room, window, settings)])
+    return replace(window, views=window.views[: _views_to_keep(window.room, window, settings)])
 
 
-def _kept(cap: int, window: Window, settings: AgentSettings) -> int:
+def _views_to_keep(cap: int, window: Window, settings: AgentSettings) -> int:
     return min(cap, max(1, window.newest, int(cap * settings.keep_share)))

@@ -10,16 +10,13 @@ from drpixel.agent.trajectory import Action, Result, Step, Trajectory, View
 from drpixel.models.chat import Message, Part
 
 Pictures = Callable[[View], bytes]
-"""A view's PNG, such as `lambda view: picture(retriever, view, trajectory.display)`."""
+"""A function that returns a view's PNG, such as `lambda view: picture(retriever, view, trajectory.display)`."""
 
 
 def dialogue(
-    episode: Trajectory,
-    pictures: Pictures,
-    in_view: Collection[str] | None = None,
-    steps: Iterable[Step] | None = None,
+    episode: Trajectory, pictures: Pictures, in_view: Collection[str] | None = None, steps: Iterable[Step] | None = None
 ) -> list[Message]:
-    """System prompt and question, then each step and its result. By default all steps, with every image."""
+    """The episode as messages: system prompt, question, each step and its result. By default nothing is left out."""
 
     def show(views: Iterable[View]) -> Iterator[Part]:
         for view in views:
@@ -33,10 +30,7 @@ def dialogue(
             yield "\n"
 
     image = [episode.image] if episode.image else []
-    messages = [
-        Message("system", (episode.system,)),
-        _user([*show(episode.given), *image, as_text(episode.question)]),
-    ]
+    messages = [Message("system", (episode.system,)), _user([*show(episode.given), *image, as_text(episode.question)])]
     for step in episode.steps if steps is None else steps:
         messages.append(Message("assistant", (write_turn(step.thought, step.action),)))
         if result := step.result:
@@ -73,4 +67,4 @@ def _attribute(doc: str) -> str:
 
 _VIEWS = (View("a", "", 1, id="P0_0"), View("a", "", 1, box=(0, 0, 1, 1), id="P0_1"), View("a", "", 1, text="b"))
 SAMPLE = Trajectory("?", steps=(Step("c", Action("d", "e"), result=Result(_VIEWS, note="f"), notice="g"),))
-"""An episode with one of everything. Its messages show the wording around a real episode's contents."""
+"""A sample episode with every kind of content. Its messages show the fixed wording around a real episode's."""

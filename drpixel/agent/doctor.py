@@ -26,10 +26,10 @@ class Check:
 
 def examine(corpus: Corpus, settings: Settings) -> Iterator[Check]:
     model = cache(lambda: open_chat(settings.reader))
-    yield _check("corpus", lambda: _corpus(corpus, settings))
-    yield (reader := _check("reader", lambda: _replies(model())))
+    yield _check("corpus", lambda: _probe_corpus(corpus, settings))
+    yield (reader := _check("reader", lambda: _probe_reader(model())))
     if reader.ok:
-        yield _check("vision", lambda: _sees(model()))
+        yield _check("vision", lambda: _probe_vision(model()))
 
 
 def _check(name: str, probe: Callable[[], str]) -> Check:
@@ -39,7 +39,7 @@ def _check(name: str, probe: Callable[[], str]) -> Check:
         return Check(name, False, str(error))
 
 
-def _corpus(corpus: Corpus, settings: Settings) -> str:
+def _probe_corpus(corpus: Corpus, settings: Settings) -> str:
     facts = corpus.status()
     if not facts["contents"]:
         raise DrpixelError(f"The corpus at {corpus.uri} has no documents; add some with `drpixel ingest`.")
@@ -52,7 +52,7 @@ def _corpus(corpus: Corpus, settings: Settings) -> str:
     return f"{facts['documents']} documents and {facts['pages']} pages at {corpus.uri} can be searched{failed}."
 
 
-def _replies(model: ChatModel) -> str:
+def _probe_reader(model: ChatModel) -> str:
     started = time.monotonic()
     if not model.reply([Message("user", ("Say hello in one word.",))]).text:
         raise DrpixelError(f"{model.settings.model} sent an empty reply; try a higher reader.max_tokens.")
@@ -60,8 +60,8 @@ def _replies(model: ChatModel) -> str:
     return f"{model.settings.model} replied {where} in {time.monotonic() - started:.1f} s."
 
 
-def _sees(model: ChatModel) -> str:
-    """Some servers drop images without a word, and the model then guesses. It cannot guess this."""
+def _probe_vision(model: ChatModel) -> str:
+    """Checks that the model reads a random number from an image. Some servers drop images without an error."""
     number = str(random.randrange(1000, 10_000))
     card = Image.new("RGB", (512, 512), "white")
     ImageDraw.Draw(card).text((256, 256), number, fill="black", anchor="mm", font_size=120)

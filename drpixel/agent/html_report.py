@@ -1,4 +1,4 @@
-"""An episode as one HTML file that needs nothing else."""
+"""Writes an episode as one self-contained HTML file."""
 
 import base64
 import io
@@ -36,17 +36,17 @@ def save_report(episode: Trajectory, retriever: Retriever, path: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path, rescued: str = "") -> Iterator[None]:
+def _writing(path: Path, extra_message: str = "") -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DrpixelError(f"The report cannot be written to {path}: {error.strerror}.{rescued}") from None
+        raise DrpixelError(f"The report cannot be written to {path}: {error.strerror}.{extra_message}") from None
 
 
 def html_report(episode: Trajectory, retriever: Retriever) -> str:
     @cache
     def image(view: View, side: int) -> str:
-        """A data URI; empty where the page has left the corpus or changed."""
+        """The view's image as a data URI; empty if the page has left the corpus or changed."""
         try:
             return _data_uri(picture(retriever, view, Display(max_side=side)))
         except NotFound:

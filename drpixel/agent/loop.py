@@ -19,7 +19,7 @@ from drpixel.retrieval.hits import Retriever
 
 @dataclass(frozen=True)
 class Agent:
-    """Keeps no state, so any number of threads may run episodes on one."""
+    """Answers questions with a chat model and tools. It keeps no state, so many threads may share one."""
 
     model: ChatModel
     retriever: Retriever  # supplies the pixels of whatever the tools return
@@ -36,7 +36,7 @@ class Agent:
         on_step: Callable[[Step], None] = lambda step: None,
         cancel: Event | None = None,
     ) -> Trajectory:
-        """Only wrong usage raises. Every other ending is a status, outages too: check `failed`."""
+        """Runs one episode. Only wrong usage raises; every other ending is a status, outages too: check `failed`."""
         started = time.monotonic()
         settings, style = self.settings, style_for(self.model.settings, self.settings)
         policy, rules = POLICIES[style](self.model, self.retriever, self.tools, settings), Rules(self.tools, settings)

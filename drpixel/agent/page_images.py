@@ -1,4 +1,4 @@
-"""The pixels of views, at the size that the model gets."""
+"""Renders pages and regions as PNGs, at the size that the model is shown."""
 
 import io
 import math
@@ -25,7 +25,7 @@ def picture(retriever: Retriever, view: View, display: Display) -> bytes:
 
 
 def fit(png: bytes, display: Display) -> bytes:
-    """The same bytes if the image is within the limits, else a new PNG."""
+    """Resizes a PNG to the display's limits. Returns the same bytes if it is within them."""
     image = Image.open(io.BytesIO(png))
     fitted = _fitted(image, display)
     return png if fitted is image else to_png(fitted)

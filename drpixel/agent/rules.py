@@ -51,7 +51,7 @@ class Rules:
         return render("notice.jinja", notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND)
 
     def _should_cite(self, episode: Trajectory, answer: str) -> bool:
-        """An answer is sent back for this once, and never when that could lose it."""
+        """Whether to send the answer back for a citation. It goes back once, and never if that could lose it."""
         return (
             self.settings.require_citation
             and bool(episode.shown)
@@ -65,7 +65,7 @@ class Rules:
 
 
 def conclude(episode: Trajectory, answer: str) -> Trajectory:
-    """Ends the episode with the model's last words, and the pages that those cite."""
+    """Ends the episode with the model's answer and the pages that it cites."""
     if episode.steps[-1].doubt:
         return replace(episode, status="unsure")
     text, citations = without_citations(answer), _citations(episode, answer)

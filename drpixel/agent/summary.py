@@ -1,4 +1,4 @@
-"""An episode in the terms of someone who asked a question."""
+"""Summarises an episode for the user: its answer, citations and steps, as text or JSON."""
 
 from dataclasses import asdict
 from typing import Any
@@ -48,7 +48,7 @@ def summary(episode: Trajectory) -> dict[str, Any]:
 
 
 def bibliography(episode: Trajectory, view: View) -> dict[str, Any]:
-    """The title, authors, date and categories, where arXiv gave them. Its ids say nothing to a reader."""
+    """The title, authors, date and categories of the view's paper, if arXiv gave them; else empty."""
     hits = (hit for step in episode.searches if step.result for hit in step.result.hits)
     hit = next((hit for hit in hits if hit.doc == view.doc and hit.date), None)
     return {name: getattr(hit, name) for name in ("title", "authors", "date", "categories")} if hit else {}

@@ -13,7 +13,7 @@ STOP = tuple(f"</call_tool>{gap}<tool_output>" for gap in ("", "\n", "\n\n"))
 NOT_FOUND = "NOT FOUND"
 
 _TAG = r"(?=\s*/?\s*(?:think|call_tool|answer|tool_output|page|region|chunk|cite|image)\b)"
-_INVENTED = re.compile(r"(?<=</call_tool>)\s*<tool_output>")
+_INVENTED_OUTPUT = re.compile(r"(?<=</call_tool>)\s*<tool_output>")
 _OPENING = re.compile(r"""<answer>|<call_tool\s+name\s*=\s*["']?(\w+)["']?([^<>]*)>""")
 _CLOSING = re.compile("|".join(CLOSINGS))
 _KEYWORD = re.compile(r"""query\s*[=:]\s*(["'])(.*)\1""", re.DOTALL)
@@ -24,7 +24,7 @@ _NOT_FOUND = re.compile(
 
 
 def as_text(text: str) -> str:
-    """Text from a user or a document, unable to open or close the protocol's tags."""
+    """Escapes the protocol's tags in text from a user or a document."""
     return re.sub(f"<{_TAG}", "&lt;", text, flags=re.IGNORECASE)
 
 
@@ -46,11 +46,11 @@ def write_turn(thought: str, action: Action | None) -> str:
 
 def read_turn(reply: Reply) -> tuple[str, Action | None]:
     """Reads the reasoning of a reply, and the first action after it. What follows that action is dropped."""
-    text = _INVENTED.split(reply.text, maxsplit=1)[0]
+    text = _INVENTED_OUTPUT.split(reply.text, maxsplit=1)[0]
     start = _reasoning_end(text)
     if not text[start:].strip():  # a server that parses reasoning leaves the action in it if </think> is missing
         text, start = text.replace("</think>", ""), 0
-    if reply.truncated and not start and not _INVENTED.search(reply.text):
+    if reply.truncated and not start and not _INVENTED_OUTPUT.search(reply.text):
         return _untagged(text), None  # it was cut off while reasoning, so any action in it is only a thought
     openings = list(_OPENING.finditer(text, start))
     if not openings:
@@ -84,7 +84,7 @@ def _untagged(thought: str) -> str:
 
 
 def _unwrap(argument: str) -> str:
-    """Models wrap an argument in JSON or in `query="..."`."""
+    """Extracts a tool's argument from the JSON or `query="..."` that some models wrap it in."""
     if keyword := _KEYWORD.fullmatch(argument):
         return keyword[2].strip()
     with suppress(ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""What the agent can do. A tool is data, so a caller may offer any set of them."""
+"""The agent's tools: search, open a page and zoom. A tool is data, so a caller may offer any set of them."""
 
 import re
 from collections.abc import Callable

@@ -64,7 +64,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Reading:
-    """What a guided model made of the views before it."""
+    """The answer that a guided model read from the views in its prompt, and its confidence."""
 
     text: str
     confidence: float
@@ -96,7 +96,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Display:
-    """How views were put before the model."""
+    """The image size limits and the page numbering with which views were shown to the model."""
 
     max_pixels: int = 2_200_000
     max_side: int = 2000
@@ -125,17 +125,17 @@ class Trajectory:
 
     @property
     def failed(self) -> bool:
-        """An outage, which says nothing about the question or the model's skill."""
+        """Whether the episode ended in an outage, which says nothing about the question or the model's skill."""
         return self.status in ("model_error", "search_error")
 
     @property
     def obstacle(self) -> str:
-        """What kept the model from a fair try, if anything: an outage, or a context too small for any page."""
+        """The error, if the episode ended in an outage or the context was too small for any page; else empty."""
         return self.error if self.failed or (self.status == "context_full" and not self.shown) else ""
 
     @property
     def claim(self) -> str:
-        """The answer to grade. The words of a `not_found` only explain it."""
+        """The answer to grade; empty unless the status is `answered`. The text of a `not_found` is no answer."""
         return self.answer if self.status == "answered" else ""
 
     @property
@@ -153,13 +153,13 @@ class Trajectory:
 
     @property
     def views(self) -> dict[str, View]:
-        """By id, oldest first."""
+        """The given views and those that tools returned, by id, oldest first."""
         results = (view for step in self.steps if step.result for view in step.result.views)
         return {view.id: view for view in (*self.given, *results)}
 
     @property
     def shown(self) -> dict[str, View]:
-        """The views that have been before the model. Only these can be cited."""
+        """The views that the model has been shown, by id. Only these can be cited."""
         seen = {name for step in self.steps for name in step.in_view}
         return {name: view for name, view in self.views.items() if name in seen}
 

@@ -1,4 +1,4 @@
-"""Commands that fill a corpus from elsewhere: arXiv, and the reference's released data."""
+"""Commands that fill a corpus from arXiv, or from the paper's released data."""
 
 from pathlib import Path
 from typing import Annotated

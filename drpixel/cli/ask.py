@@ -1,4 +1,4 @@
-"""Commands that use the reader."""
+"""Commands that ask a question (`ask`) and check the setup (`doctor`)."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

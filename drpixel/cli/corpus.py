@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_LISTED = 50  # documents that `status` prints
+_MAX_LISTED = 50  # documents that `status` prints
 
 
 def print_ingest(report: IngestReport, console: Console = err) -> None:
@@ -82,7 +82,6 @@ def search(
 @command(app)
 def status(given: CorpusOptions, as_json: JsonOption = False) -> None:
     """Show what the corpus holds, and what failed."""
-
     facts = given.open()[0].status()
     if as_json:
         print_json(facts)
@@ -91,12 +90,12 @@ def status(given: CorpusOptions, as_json: JsonOption = False) -> None:
     out.print(plain(f"Profile {facts['profile']}; embedder {facts['embedder'] or 'none (keywords only)'}."))
     if facts["reindexing"]:
         out.print(plain(f"A reindex to {facts['reindexing']} has not finished; the command that began it goes on."))
-    shown = facts["contents"][:_LISTED]
+    shown = facts["contents"][:_MAX_LISTED]
     width = min(40, max((len(row["doc"]) for row in shown), default=0))
     for row in shown:
         out.print(plain(f"  {row['doc']:{width}} {row['pages']:5} pp.  {row['title'][:80]}".rstrip()))
-    if facts["documents"] > _LISTED:
-        out.print(f"  and {facts['documents'] - _LISTED} more, which --json lists")
+    if facts["documents"] > _MAX_LISTED:
+        out.print(f"  and {facts['documents'] - _MAX_LISTED} more, which --json lists")
     for row in facts["failed"]:
         out.print(plain(f"Failed: {row['source']}: {row['reason']}."), style="yellow")
 

@@ -1,4 +1,4 @@
-"""Commands that evaluate."""
+"""Commands that run benchmarks, grade the answers and write reports."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,4 +1,4 @@
-"""What the scripts in jobs/ have in common."""
+"""Argument parsing and logging for the scripts in jobs/."""
 
 import argparse
 import logging
@@ -10,7 +10,7 @@ from drpixel.errors import DrpixelError
 
 
 def job_parser(description: str | None, *, needs_corpus: bool = False) -> argparse.ArgumentParser:
-    """With --corpus, --config and --set. Their values are the arguments of `open_corpus`."""
+    """A parser with --corpus, --config and --set. Their values are the arguments of `open_corpus`."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--corpus", required=needs_corpus, help="a place that every node reaches")
     parser.add_argument("--config", action="append", default=[])
@@ -20,7 +20,7 @@ def job_parser(description: str | None, *, needs_corpus: bool = False) -> argpar
 
 @contextmanager
 def job_log() -> Iterator[None]:
-    """Notices go to the job's log, and an error ends it with one sentence."""
+    """Sets up logging for a job, and turns a DrpixelError into an exit with its message."""
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("drpixel").setLevel(logging.INFO)
     try:

@@ -56,7 +56,7 @@ class ModelOptions:
     ] = None
 
     def over[Given: SettingsOptions](self, given: Given, role: str = "reader") -> Given:
-        """`given`, with these as the settings of that role."""
+        """Returns `given` with these options added as overrides of that role's settings."""
         from drpixel.config import with_model
 
         return replace(given, overrides=with_model(given.overrides, self.model, self.base_url, self.api_key_env, role))

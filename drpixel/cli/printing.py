@@ -33,13 +33,13 @@ def print_tokens(role: str, used: int, projected: int) -> None:
         err.print(f"The {role} has used {used:,} tokens{whole}.", style="dim")
 
 
-def list_reasons(fate: str, items: Iterable[dict[str, str]]) -> None:
-    """A line for each reason, with the ids that it applies to."""
+def list_reasons(heading: str, items: Iterable[dict[str, str]]) -> None:
+    """Prints a warning line for each reason, with the ids of the items that it applies to."""
     ids: dict[str, dict[str, None]] = {}
     for item in items:
         ids.setdefault(item["reason"], {})[item["id"]] = None
     for reason, named in ids.items():
-        err.print(plain(f"{fate}: {', '.join(named)}. {reason}"), style="yellow")
+        err.print(plain(f"{heading}: {', '.join(named)}. {reason}"), style="yellow")
 
 
 @contextmanager

@@ -38,9 +38,8 @@ def questions(
     elif short and not report["outages"] and report["tried"] != limit:
         advice = "add documents, raise questions.per_document or change --mix"
         err.print(f"The corpus gave too few questions on {', '.join(short)}; {advice}.", style="yellow")
-    raise typer.Exit(
-        1 if not report["questions"] else 3 if report["outages"] or report["malformed"] or report["stopped"] else 0
-    )
+    incomplete = report["outages"] or report["malformed"] or report["stopped"]
+    raise typer.Exit(1 if not report["questions"] else 3 if incomplete else 0)
 
 
 @command(app)
@@ -67,14 +66,12 @@ def review(
 
 
 def _print_funnel(report: dict[str, Any]) -> None:
-    out.print(
-        f"{report['tried']} regions tried; {len(report['malformed'])} malformed, {len(report['outages'])} outages."
-    )
+    malformed, outages = len(report["malformed"]), len(report["outages"])
+    out.print(f"{report['tried']} regions tried; {malformed} malformed, {outages} outages.")
     for row in report["funnel"]:
         out.print(f"  {row['stage'].replace('_', ' '):22} {row['left']:6} {row['share']:7.1%}")
     out.print(", ".join(f"{name} {row['kept']} of {row['wanted']}" for name, row in report["by_modality"].items()))
     splits = report["splits"]
-    text = (
-        f"{splits.get('train', 0)} questions are in {report['out']}/train.jsonl, {splits.get('eval', 0)} in eval.jsonl."
-    )
+    for_training, for_eval = splits.get("train", 0), splits.get("eval", 0)
+    text = f"{for_training} questions are in {report['out']}/train.jsonl, {for_eval} in eval.jsonl."
     out.print(plain(f"{text if splits else 'No question passed.'} Graded by {report['graded_by']}."))

@@ -71,9 +71,8 @@ def credit(
     trajectories = ExampleFile.at(source, "trajectories.jsonl")
     settings = _student(trajectories.folder, given, model)
     report = write_credits(trajectories, ExampleFile.at(file, "credit.jsonl"), settings, progress_bar)
-    _print(
-        report, f"{report.trajectories} trajectories are scored in {report.out}.", as_json, "Left out", report.failed
-    )
+    text = f"{report.trajectories} trajectories are scored in {report.out}."
+    _print(report, text, as_json, "Left out", report.failed)
     raise typer.Exit(3 if report.failed else 0)
 
 
@@ -146,6 +145,6 @@ def _student(folder: str, given: SettingsOptions, model: str | None) -> Any:
     return settings
 
 
-def _print(report: Any, text: str, as_json: bool, fate: str = "", failed: Sequence[dict[str, str]] = ()) -> None:
-    list_reasons(fate, failed)
+def _print(report: Any, text: str, as_json: bool, heading: str = "", failed: Sequence[dict[str, str]] = ()) -> None:
+    list_reasons(heading, failed)
     print_json(report) if as_json else out.print(plain(text))

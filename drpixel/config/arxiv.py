@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 from drpixel.config.validation import require_positive
 from drpixel.errors import UsageError
 
-_TERMS_SECONDS = 3.0
+_MIN_PAUSE_SECONDS = 3.0
 
 
 @dataclass
 class ArxivSettings:
     oai_url: str = "https://oaipmh.arxiv.org/oai"
     pdf_url: str = "https://export.arxiv.org/pdf"  # the host that arXiv sets aside for programs
-    pause_seconds: float = _TERMS_SECONDS  # between requests; only a mirror may be asked faster
+    pause_seconds: float = _MIN_PAUSE_SECONDS  # between requests; only a mirror may be asked faster
     wave_seconds: float = 120  # of downloading between ingests: what a crash can lose
 
     def __post_init__(self) -> None:
@@ -21,5 +21,5 @@ class ArxivSettings:
         for url in (self.oai_url, self.pdf_url):
             if not url.startswith(("http://", "https://")):
                 raise UsageError(f"An address for arXiv must start with http:// or https://, unlike {url!r}.")
-            if self.pause_seconds < _TERMS_SECONDS and f".{urlsplit(url).hostname}".endswith(".arxiv.org"):
+            if self.pause_seconds < _MIN_PAUSE_SECONDS and f".{urlsplit(url).hostname}".endswith(".arxiv.org"):
                 raise UsageError("arXiv's terms allow one request every three seconds; raise arxiv.pause_seconds.")

@@ -10,7 +10,7 @@ from drpixel.storage import local_copy
 
 
 def read_prompt(file: str) -> str:
-    """Settings hold the text, and carry it to workers that may not reach the file."""
+    """Reads a prompt file. Settings hold its text, because workers may not reach the file."""
     try:
         return local_copy(file).read_text("utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
@@ -47,7 +47,7 @@ class ChatSettings:
 
     @property
     def role(self) -> str:
-        """Its prefix among the settings."""
+        """The name of this model's section in the settings."""
         return "reader"
 
     @property

@@ -7,7 +7,7 @@ from drpixel.config.validation import require_positive
 
 @dataclass
 class LimitSettings:
-    """Each holds for a whole job, however many runs and workers it has."""
+    """Limits on concurrency, requests, tokens and GPUs, shared by all the runs and workers of a job."""
 
     concurrency: int = 16  # items in progress against endpoints
     requests_per_minute: float | None = None  # to each endpoint

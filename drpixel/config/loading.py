@@ -1,4 +1,4 @@
-"""Lays profiles, files and overrides over the typed defaults."""
+"""Loads settings by merging profiles, files and overrides into the typed defaults."""
 
 import difflib
 import json
@@ -33,19 +33,19 @@ def load_settings(
 
     `profile` applies where no layer names one.
     """
-    standing = [_read(path)] if (path := os.environ.get("DRPIXEL_CONFIG")) else []
+    from_environment = [_read(path)] if (path := os.environ.get("DRPIXEL_CONFIG")) else []
     built = [OmegaConf.create(dict(remembered))] if remembered else []
     given = [_read(name) for name in config] + [_parse(override) for override in overrides]
-    for layer in standing + built + given:
+    for layer in from_environment + built + given:
         profile = layer.get("profile", profile)
     if profile not in PROFILES:
         raise UsageError(f"There is no profile {profile!r}; choose one of {', '.join(PROFILES)}.")
     if built and built[0].profile != profile:
         built = []  # the user asks for another way to build, which the old one must not cover up
-    layers = [_read(CONFIGS / f"{profile}.yaml"), *standing, *built, *given]
+    layers = [_read(CONFIGS / f"{profile}.yaml"), *from_environment, *built, *given]
     try:
-        unnamed = _keys_left_behind(layers, files=len(layers) - len(overrides))
-        merged = OmegaConf.merge(OmegaConf.structured(Settings), *layers, *unnamed, {"profile": profile})
+        unset_keys = _unset_stale_api_keys(layers, files=len(layers) - len(overrides))
+        merged = OmegaConf.merge(OmegaConf.structured(Settings), *layers, *unset_keys, {"profile": profile})
         return cast(Settings, OmegaConf.to_object(merged))
     except (ConfigKeyError, ConfigAttributeError) as error:
         key = str(error.full_key)
@@ -61,14 +61,14 @@ def with_model(
     api_key_env: str | None = None,
     role: str = "reader",
 ) -> list[str]:
-    """--model, --base-url and --api-key-env as the settings that they stand for."""
+    """Adds --model, --base-url and --api-key-env to `overrides`, as the settings that they stand for."""
     given = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
     quoted = {name: json.dumps(value.replace("${", r"\${")) for name, value in given.items() if value is not None}
     served = [f"{role}.adapter=null"] if base_url else []  # an endpoint knows an adapter as one of its models
     return [*served, *(overrides or ()), *(f"{role}.{name}={value}" for name, value in quoted.items())]
 
 
-def _keys_left_behind(layers: Sequence[DictConfig], files: int) -> Iterator[dict[str, Any]]:
+def _unset_stale_api_keys(layers: Sequence[DictConfig], files: int) -> Iterator[dict[str, Any]]:
     """Layers that unset a key which was named for one host, where a stronger layer names another host.
 
     The first `files` layers each stand alone. The rest are single overrides, which count as one layer until

@@ -1,4 +1,4 @@
-"""Settings of the server, and of searching through someone else's."""
+"""Settings of the server, and of searching a remote index."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -11,13 +11,13 @@ from drpixel.config.settings import Settings
 from drpixel.storage import filesystem, is_remote, storage_errors
 
 # These change how fast a reply comes, but not the reply. The rubric is keyed by its text.
-_PLUMBING = ("api_key_env", "retries", "timeout_seconds", "rubric")
+_IGNORED_SETTINGS = ("api_key_env", "retries", "timeout_seconds", "rubric")
 
 
 def model_identity(settings: ChatSettings) -> list[object]:
-    """All about a chat model that could change its replies."""
+    """The settings and weight files of a chat model that could change its replies."""
     files = [model_stamp(name) for name in (settings.model, settings.adapter) if name and not settings.base_url]
-    return [{name: value for name, value in recorded(settings).items() if name not in _PLUMBING}, files]
+    return [{name: value for name, value in recorded(settings).items() if name not in _IGNORED_SETTINGS}, files]
 
 
 def recorded(settings: Settings | ChatSettings) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def recorded(settings: Settings | ChatSettings) -> dict[str, Any]:
 
 
 def model_stamp(name: str) -> object:
-    """Training again writes new weights under the old name, so a model in a folder is known by its files."""
+    """Identifies a model by its files if it is a folder, else by name. Training again reuses a folder's name."""
     if is_remote(name):
         with storage_errors(f"read {name}"):
             return [filesystem(name).ukey(file) for file in sorted(filesystem(name).find(name))]

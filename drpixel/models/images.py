@@ -24,7 +24,7 @@ def decode(data: bytes) -> Image.Image:
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    """As a viewer shows it: turned by its EXIF tag, and on white where it is transparent."""
+    """Converts to RGB as a viewer would: turned by its EXIF tag, and on white where it is transparent."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # converting 16 bits would clip them, not scale them
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -1,4 +1,4 @@
-"""What loading any model has in common: its files, its device and its number format."""
+"""Finds or downloads a model's files, and chooses its device and number format."""
 
 import hashlib
 import json
@@ -43,7 +43,7 @@ def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
 
 @contextmanager
 def loading(name: str) -> Iterator[None]:
-    """Damaged files, a missing package and too little memory each have a type of their own in each library."""
+    """Turns any error while a model loads into a DrpixelError. Each library has its own types for them."""
     try:
         yield
     except DrpixelError:
@@ -53,7 +53,7 @@ def loading(name: str) -> Iterator[None]:
 
 
 def require_vision(name: str) -> None:
-    """Fetches only the model's configuration, so a wrong choice shows before its weights are downloaded."""
+    """Raises unless the model takes images. Only its configuration is fetched, and not its weights."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES as kinds
 
     with loading(name):
@@ -76,7 +76,7 @@ def best_device() -> str:
 
 
 def fastest_dtype(device: str) -> "torch.dtype":
-    """bfloat16 where the hardware computes in it; elsewhere it is emulated, and many times slower."""
+    """The device's fastest float type. bfloat16 is many times slower where the hardware has to emulate it."""
     import torch
 
     if device.startswith("cuda"):

@@ -1,4 +1,4 @@
-"""Who may talk to the server. It goes by each connection's own address, so no deployment can leave it open."""
+"""Checks each request's origin, API key and size. It goes by each connection's own address, whatever the setup."""
 
 import base64
 import hashlib
@@ -26,7 +26,7 @@ _HEADERS = [
 
 
 def key_digest(settings: ServiceSettings) -> bytes | None:
-    """Ray keeps a deployment's arguments, so the key travels only as this."""
+    """The SHA-256 of the API key, if one is set. Ray stores a deployment's arguments, so it never gets the key."""
     key = os.environ.get(settings.api_key_env, "").strip()
     return hashlib.sha256(os.fsencode(key)).digest() if key else None
 

@@ -25,7 +25,7 @@ ENVIRONMENT = {
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
-    """A Serve config's `args` are `corpus`, `config` and `set`, as on the command line."""
+    """Builds the application from a Serve config's `args`: `corpus`, `config` and `set`, as on the command line."""
     if unknown := set(args) - {"corpus", "config", "set"}:
         raise UsageError(f"The application takes the args corpus, config and set, not {', '.join(sorted(unknown))}.")
     return application(*open_corpus(args.get("corpus"), args.get("config"), args.get("set")))
@@ -68,7 +68,7 @@ def engine_of(settings: Settings) -> str:
 
 
 def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
-    """Its deployment, and what turns a handle of that into a chat model."""
+    """The reader's deployment, and a function that turns its handle into a chat model. None for an endpoint."""
     service, engine = settings.service, engine_of(settings)
     if engine == "endpoint":
         if not settings.reader.base_url:
@@ -82,7 +82,7 @@ def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
 
 
 def _deployment(kind: type, name: str, replicas: int, gpus: float = 0, **options: Any) -> serve.Deployment:
-    """It reserves no CPU, which leaves a small machine's to an ingest. A cluster's config reserves them."""
+    """Declares a deployment that reserves no CPU, so that an ingest can run too. A cluster's config reserves them."""
     return serve.deployment(
         kind,
         name=name,

@@ -1,4 +1,4 @@
-"""What every interface needs of the retriever and the agent, wherever those run."""
+"""The interface through which HTTP and MCP reach the retriever and the agent, and its in-process version."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -28,14 +28,14 @@ class Backend(Protocol):
     async def call[**Arguments, Value](
         self, operation: Operation[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Value:
-        """`operation` is a method of CorpusOperations, or a function that takes one first. It changes nothing."""
+        """Runs a read-only `operation`: a method of CorpusOperations, or a function that takes one first."""
 
     def research(self, question: Question) -> AsyncGenerator[Event]:
-        """Started, a StepTaken for each turn, then the Answer. Closing it cancels the episode."""
+        """Runs an episode, and yields Started, a StepTaken for each turn, then the Answer. Closing cancels it."""
 
 
 class LocalBackend:
-    """Everything in this process. The reader loads when it is first asked."""
+    """A backend that runs in this process. The reader loads when it is first asked."""
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         self._operations, self._settings = CorpusOperations(corpus, settings), settings
@@ -58,7 +58,7 @@ class LocalBackend:
 
 
 async def begin(backend: Backend, question: Question) -> AsyncGenerator[Event]:
-    """Returns once the episode has a place, so that a refusal can still be an HTTP status.
+    """Starts an episode. Returns once it has a place, so that a refusal can still be an HTTP status.
 
     An episode that ends in an outage raises in place of its answer.
     """

@@ -1,4 +1,4 @@
-"""What the service can ask of a corpus. It runs in the retriever, where the tables and the encoder are."""
+"""The service's read-only operations on a corpus. They run in the retriever, beside the tables and the encoder."""
 
 import io
 
@@ -29,7 +29,7 @@ class CorpusOperations(BatchingSearcher):
         self.search("first search", 1)
 
     def require_pages(self, within: Filter) -> None:
-        """Before an episode, to which a wrong filter would look like an outage or a fruitless search."""
+        """Raises if the filter matches no document. An episode would take that for an outage or a failed search."""
         if not scope_of(self.snapshot(), within).rows:
             raise NotFound("There is no document to search; widen the filter, or add some with `drpixel ingest`.")
 
@@ -54,14 +54,9 @@ class CorpusOperations(BatchingSearcher):
     def detail(self, doc: str, page: int) -> PageDetail:
         snapshot = self.snapshot()
         found = snapshot.page(doc, page)
+        version, pages = version_of(found.content), snapshot.document(doc).pages
         return PageDetail(
-            doc=doc,
-            source=found.source,
-            page=page,
-            version=version_of(found.content),
-            title=found.title,
-            pages=snapshot.document(doc).pages,
-            text=found.text,
+            doc=doc, source=found.source, page=page, version=version, title=found.title, pages=pages, text=found.text
         )
 
     def picture(self, doc: str, page: int, width: int | None, box: Box | None) -> tuple[bytes, str]:

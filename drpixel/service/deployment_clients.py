@@ -1,4 +1,4 @@
-"""The other deployments, as their callers see them."""
+"""Clients that call the retriever, agent and reader deployments through Ray Serve handles."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
@@ -35,19 +35,19 @@ class ServeBackend:
             return await _call(self._retriever, operation, *args, **kwargs)
 
     async def research(self, question: Question) -> AsyncGenerator[Event]:
-        with _reaching(self._agent), self._metrics.episode() as count:
+        with _ray_errors(self._agent), self._metrics.episode() as count:
             events = self._agent.research.remote(question)
             try:
                 async for event in events:
-                    count(_unless_error(event))
+                    count(_raise_if_error(event))
                     yield event
             except GeneratorExit, asyncio.CancelledError:
                 events.cancel()
                 raise
 
 
-class _FromThreads:
-    """An episode's thread waits while the replica's event loop makes the call."""
+class _BlockingClient:
+    """A blocking client for an episode's thread, which waits while the replica's event loop makes the call."""
 
     def __init__(self, handle: DeploymentHandle) -> None:
         self._handle, self._loop = handle, asyncio.get_running_loop()
@@ -56,7 +56,7 @@ class _FromThreads:
         return asyncio.run_coroutine_threadsafe(_call(self._handle, *args, **kwargs), self._loop).result()
 
 
-class ServedRetriever(_FromThreads):
+class ServedRetriever(_BlockingClient):
     def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
         return self._call(CorpusOperations.search, query, k, image=image, within=within)
 
@@ -67,7 +67,7 @@ class ServedRetriever(_FromThreads):
         return self._call(CorpusOperations.zoom, doc, page, box, max_pixels)
 
 
-class ServedChat(_FromThreads):
+class ServedChat(_BlockingClient):
     def __init__(self, handle: DeploymentHandle, settings: ChatSettings) -> None:
         super().__init__(handle)
         self.settings = settings
@@ -80,29 +80,29 @@ class ServedChat(_FromThreads):
 
 
 class _Unreachable(DrpixelError):
-    pass
+    """A call to another deployment failed within Ray."""
 
 
 async def _call(handle: DeploymentHandle, *args: Any, **kwargs: Any) -> Any:
-    """These calls change nothing, so one that a dying replica took goes to another."""
-    with _reaching(handle):
+    """Calls a deployment, and tries again if its replica dies. That is safe because the calls change nothing."""
+    with _ray_errors(handle):
         for _ in range(_ATTEMPTS - 1):
             try:
-                return _unless_error(await handle.call.remote(*args, **kwargs))
+                return _raise_if_error(await handle.call.remote(*args, **kwargs))
             except RayActorError:
                 await asyncio.sleep(0.05)
-        return _unless_error(await handle.call.remote(*args, **kwargs))
+        return _raise_if_error(await handle.call.remote(*args, **kwargs))
 
 
-def _unless_error(value: Any) -> Any:
-    """Deployments return the errors meant for users, since Ray would wrap a raised one in its traceback."""
+def _raise_if_error(value: Any) -> Any:
+    """Raises `value` if it is an error. Deployments return errors, since Ray wraps a raised one in its traceback."""
     if isinstance(value, DrpixelError):
         raise value
     return value
 
 
 @contextmanager
-def _reaching(handle: DeploymentHandle) -> Iterator[None]:
+def _ray_errors(handle: DeploymentHandle) -> Iterator[None]:
     try:
         yield
     except BackPressureError:

@@ -45,7 +45,7 @@ class Gateway:
         return self._metrics.collect(self._replica.replica_tag)
 
     async def _all_metrics(self) -> list[list[Metric]]:
-        """A scrape reaches one gateway, which speaks for all that are alive."""
+        """Collects the metrics of all live gateways, since a scrape reaches only one."""
         gateways = serve.get_deployment_handle(self._replica.deployment, self._replica.app_name)
         replies = await gateways.broadcast("metrics").results_async(timeout_s=5, return_exceptions=True)
         return [reply for reply in replies if isinstance(reply, list)]
@@ -59,7 +59,7 @@ class Retriever:
         self._threads = ThreadPoolExecutor(SEARCHES, "search")
 
     async def call(self, operation: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return await _outcome(self._threads, partial(operation, self._operations, *args, **kwargs))
+        return await _result_or_error(self._threads, partial(operation, self._operations, *args, **kwargs))
 
 
 class AgentReplica:
@@ -93,10 +93,10 @@ class Reader:
         self._thread = ThreadPoolExecutor(1, "reader")  # a reply that still waits for it can be cancelled
 
     async def call(self, messages: Sequence[Message], decoding: Decoding) -> Reply | DrpixelError:
-        return await _outcome(self._thread, partial(self._model.reply, messages, decoding))
+        return await _result_or_error(self._thread, partial(self._model.reply, messages, decoding))
 
 
-async def _outcome(threads: ThreadPoolExecutor, work: Callable[[], Any]) -> Any:
+async def _result_or_error(threads: ThreadPoolExecutor, work: Callable[[], Any]) -> Any:
     try:
         return await asyncio.get_running_loop().run_in_executor(threads, work)
     except DrpixelError as error:

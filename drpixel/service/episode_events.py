@@ -19,7 +19,7 @@ from drpixel.models.chat import ChatModel
 from drpixel.retrieval.hits import EVERYTHING, Filter, Retriever
 from drpixel.service.schemas import Answer, Event, Passage, Seen, Started, StepTaken, version_of
 
-_HISTORY = 4000  # characters
+_MAX_HISTORY = 4000  # characters
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Episodes:
         self._threads = ThreadPoolExecutor(settings.service.episodes, "episode")
 
     async def research(self, question: Question) -> AsyncGenerator[Event]:
-        """Closing the stream ends the episode before its next turn."""
-        text = self._in_context(question)
+        """Runs an episode and yields its events. Closing the stream ends the episode before its next turn."""
+        text = self._with_history(question)
         loop, cancel = asyncio.get_running_loop(), threading.Event()
         steps: asyncio.Queue[Step | None] = asyncio.Queue()
 
@@ -59,12 +59,12 @@ class Episodes:
             cancel.set()
             episode.cancel()
 
-    def _in_context(self, question: Question) -> str:
-        """A guided model's question is its query too, which the history would drown."""
+    def _with_history(self, question: Question) -> str:
+        """The question with the chat's history. A guided model gets none, since its question is its query too."""
         text = checked_question(question.text)
         if not question.history or style_for(self._model.settings, self._settings) == "guided":
             return text
-        return f"{text}\n\nThe conversation before this question:\n{question.history[-_HISTORY:]}"[:MAX_QUESTION]
+        return f"{text}\n\nThe conversation before this question:\n{question.history[-_MAX_HISTORY:]}"[:MAX_QUESTION]
 
 
 def _seen(view: View, paper: str = "") -> Seen:
@@ -100,7 +100,7 @@ def _answer(episode: Trajectory) -> Answer:
 
 
 def _parts(episode: Trajectory) -> list[str | int]:
-    """Each citation stands where the model marked it, or else at the end."""
+    """The answer as text and citation indexes. A citation stands where the model marked it, or else at the end."""
     action = episode.steps[-1].action if episode.answer else None
     written = action.argument if action else ""
     marked = pieces(written if episode.status == "answered" else without_not_found(written))

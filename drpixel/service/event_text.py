@@ -1,4 +1,4 @@
-"""Events in words, for clients that show only text."""
+"""Formats steps and answers as plain text, for clients that show nothing else."""
 
 from drpixel.service.schemas import Answer, Seen, StepTaken
 

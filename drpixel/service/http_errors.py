@@ -36,11 +36,11 @@ def status_of(error: DrpixelError) -> int:
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
-async def _ours(request: Request, error: DrpixelError) -> JSONResponse:
+async def _drpixel_error(request: Request, error: DrpixelError) -> JSONResponse:
     return problem(request.scope["path"], status_of(error), str(error))
 
 
-async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+async def _validation_error(request: Request, error: RequestValidationError) -> JSONResponse:
     fault = error.errors()[0]
     if fault["type"] == "json_invalid" or len(fault["loc"]) == 1:
         message = "The body must be a JSON object, sent as Content-Type: application/json."
@@ -49,17 +49,17 @@ async def _invalid(request: Request, error: RequestValidationError) -> JSONRespo
     return problem(request.scope["path"], 400, message)
 
 
-async def _plain(request: Request, error: HTTPException) -> JSONResponse:
+async def _http_error(request: Request, error: HTTPException) -> JSONResponse:
     return problem(request.scope["path"], error.status_code, f"{error.detail}.", error.headers)
 
 
-async def _unforeseen(request: Request, error: Exception) -> JSONResponse:
+async def _unexpected_error(request: Request, error: Exception) -> JSONResponse:
     return problem(request.scope["path"], 500, "The server failed; its log has the cause.")
 
 
 HANDLERS: dict[Any, Any] = {
-    DrpixelError: _ours,
-    RequestValidationError: _invalid,
-    HTTPException: _plain,
-    Exception: _unforeseen,
+    DrpixelError: _drpixel_error,
+    RequestValidationError: _validation_error,
+    HTTPException: _http_error,
+    Exception: _unexpected_error,
 }

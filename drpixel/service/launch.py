@@ -1,4 +1,4 @@
-"""Runs the application for as long as a command does."""
+"""Starts the Serve application for `drpixel serve`, and shuts it down afterwards."""
 
 import logging
 import os
@@ -51,7 +51,7 @@ def serving(corpus: Corpus, settings: Settings, host: str, port: int) -> Iterato
 
 
 def _without_gpus(settings: Settings) -> Settings:
-    """A corpus built on a GPU can be served without one. Its replicas would else wait for ever."""
+    """The settings without GPUs or vLLM. On a machine with no GPU, replicas would else wait for ever."""
     service = replace(settings.service, retriever_gpus=0, reader_gpus=0)
     if engine_of(settings) == "vllm":
         service = replace(service, engine="endpoint" if settings.reader.base_url else "transformers")

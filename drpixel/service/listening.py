@@ -1,4 +1,4 @@
-"""What the service and the review page have in common."""
+"""The listening socket, web folder and telemetry options that the service and the review page share."""
 
 import socket
 from pathlib import Path
@@ -11,7 +11,7 @@ NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_co
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 is any free one."""
+    """Opens a listening socket. Port 0 is any free one."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -21,7 +21,7 @@ from drpixel.service.episode_events import Question
 from drpixel.service.event_text import answer_text, step_text
 from drpixel.service.schemas import Answer, Name, PageRef, Query, StepTaken
 
-_MOST_PAGES = 10
+_MAX_PAGES = 10
 _INSTRUCTIONS = (
     "A collection of PDFs, served as page images. Use search and open_page to read pages yourself, "
     "figures and tables included, or ask to have a question researched for you. Pages count from 1."
@@ -42,13 +42,12 @@ def mcp_server(backend: Backend) -> MCPServer[None]:
 
     @tool
     async def search(
-        query: Query, k: Annotated[int, Field(ge=1, le=_MOST_PAGES)] = 3, doc: Doc = ""
+        query: Query, k: Annotated[int, Field(ge=1, le=_MAX_PAGES)] = 3, doc: Doc = ""
     ) -> list[str | Image]:
         """Finds the k pages that best match the query, and shows them."""
         with _as_tool_error():
-            return await shown(await backend.call(CorpusOperations.find, query, k, None, _only(doc))) or [
-                "No page matches."
-            ]
+            hits = await backend.call(CorpusOperations.find, query, k, None, _only(doc))
+            return await shown(hits) or ["No page matches."]
 
     @tool
     async def open_page(doc: Name, page: int) -> list[str | Image]:
@@ -67,7 +66,7 @@ def mcp_server(backend: Backend) -> MCPServer[None]:
                     if isinstance(event, StepTaken):
                         await context.report_progress(steps := steps + 1, message=step_text(event))
                     elif isinstance(event, Answer):
-                        reply = [answer_text(event), *await shown((event.citations or event.closest)[:_MOST_PAGES])]
+                        reply = [answer_text(event), *await shown((event.citations or event.closest)[:_MAX_PAGES])]
         return reply
 
     return server
@@ -85,7 +84,7 @@ def _only(doc: str) -> Filter:
 
 @contextmanager
 def _as_tool_error() -> Iterator[None]:
-    """The SDK keeps the words of any other error from the client."""
+    """Turns a DrpixelError into a ToolError. The SDK hides any other error's message from the client."""
     try:
         yield
     except DrpixelError as error:

@@ -34,7 +34,7 @@ class Metrics:
 
     @contextmanager
     def episode(self) -> Iterator[Callable[[Event], None]]:
-        """Yields the function that counts each of its events."""
+        """Times an episode, and yields a function that counts each of its events."""
         started, status = time.monotonic(), "refused"
 
         def count(event: Event) -> None:
@@ -71,7 +71,7 @@ class Metrics:
 
 
 def exposition(gateways: Iterable[list[Metric]]) -> bytes:
-    """Each family once, with every gateway's series."""
+    """Merges the gateways' metrics into Prometheus text, with each family once."""
     merged: dict[str, Metric] = {}
     for family in (family for families in gateways for family in families):
         if merged.setdefault(family.name, family) is not family:
@@ -90,13 +90,13 @@ class Timed:
             return await self._app(scope, receive, send)
         started, status = time.monotonic(), 499  # the client left before any reply
 
-        async def noting(message: Message) -> None:
+        async def record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._app(scope, receive, noting)
+            await self._app(scope, receive, record_status)
         except Exception:
             status = 500
             raise

@@ -55,7 +55,7 @@ PARADIGMS: dict[str, Callable[[CorpusOperations, str, int], Hits]] = {
 
 
 def paradigms(operations: CorpusOperations) -> list[str]:
-    """Those that this corpus can serve. Raises if it cannot be read."""
+    """The paradigms (page, text, figure) that this corpus can serve. Raises if it cannot be read."""
     return ["page", *operations.baselines.kinds()]
 
 

@@ -11,7 +11,7 @@ from drpixel.retrieval.search import Searcher
 
 
 class BatchingSearcher(Searcher):
-    """A batch is whatever arrived while the last one was encoded, so a lone query waits for no timer."""
+    """A searcher that encodes the queries that arrived during the last batch together. None waits for a timer."""
 
     def __init__(self, corpus: Corpus, settings: Settings) -> None:
         super().__init__(corpus, settings)

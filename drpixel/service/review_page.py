@@ -27,7 +27,7 @@ class Decision(BaseModel):
 
 
 def review_app(questions: QuestionSet, corpus: str | None = None) -> FastAPI:
-    """`corpus` is by default the one that the questions were built from."""
+    """Builds the review page's app. `corpus` is by default the one that the questions were built from."""
     entries = {entry.id: entry for entry in questions.entries()}
     if not entries:
         raise DrpixelError(f"{questions.uri} holds no questions; make them with `drpixel questions --out DIR`.")

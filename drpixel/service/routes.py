@@ -1,7 +1,7 @@
 """The HTTP API under /api."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Annotated, cast
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -48,10 +48,10 @@ async def ask(body: AskRequest, backend: Served) -> Response | Answer:
     Closing the connection cancels the episode.
     """
     events = await begin(backend, Question(body.question, body.image(), body.within()))
-    return EventSourceResponse(_sent(events), sep="\n") if body.stream else await final(events)
+    return EventSourceResponse(_server_sent_events(events), sep="\n") if body.stream else await final(events)
 
 
-async def _sent(events: AsyncGenerator[Event]) -> AsyncIterator[dict[str, str]]:
+async def _server_sent_events(events: AsyncGenerator[Event]) -> AsyncIterator[dict[str, str]]:
     try:
         async with aclosing(events):
             async for event in events:
@@ -97,10 +97,8 @@ async def image(
 
 
 def _box(text: str) -> Box:
-    try:
+    with suppress(ValueError):
         left, top, right, bottom = edges = tuple(map(float, text.split(",")))
         if 0 <= left < right <= 1 and 0 <= top < bottom <= 1:
             return cast(Box, edges)
-    except ValueError:
-        pass
     raise UsageError("A box is left,top,right,bottom, each from 0 to 1, as in 0.5,0,1,0.5.")

@@ -145,7 +145,7 @@ def version_of(content: str) -> str:
 
 
 def sent_image(encoded: str) -> bytes:
-    """Only its header is read here, so that an image of too many pixels is refused before it takes memory."""
+    """Decodes a base64 image. Only its header is parsed, so too many pixels are refused before they take memory."""
     try:
         data = base64.b64decode(encoded.partition(",")[2] if encoded.startswith("data:") else encoded)
         width, height = Image.open(io.BytesIO(data), formats=FORMATS).size

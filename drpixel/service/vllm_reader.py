@@ -60,7 +60,7 @@ def connect(handle: DeploymentHandle, settings: ChatSettings) -> ChatModel:
 
 
 def chat_through(complete: Callable[[dict[str, Any]], Any], settings: ChatSettings) -> ChatModel:
-    """vLLM takes and returns OpenAI's records, so the endpoint client serves, with a call in place of a socket."""
+    """An endpoint client that calls `complete` in place of a socket. vLLM takes and returns OpenAI's records."""
     from drpixel.models.chat.endpoint import EndpointChat
 
     def respond(request: httpx2.Request) -> httpx2.Response:

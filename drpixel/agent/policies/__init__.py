@@ -34,7 +34,7 @@ class Policy(Protocol):
 
     @staticmethod
     def wording(tools: Sequence[Tool], settings: AgentSettings, given: bool) -> list[object]:
-        """All that it puts before a model, beside the question and the pages. Stored episodes are keyed by it."""
+        """The policy's fixed prompt text, without the question and the pages. Stored episodes are keyed by it."""
 
 
 POLICIES: dict[str, type[Policy]] = {"free": FreePolicy, "grammar": GrammarPolicy, "guided": GuidedPolicy}

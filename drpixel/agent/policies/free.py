@@ -13,8 +13,7 @@ from drpixel.agent.templates import render
 from drpixel.agent.tools import NOTES, Tool
 from drpixel.agent.trajectory import Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
-from drpixel.models.chat import ChatModel, ContextOverflow, Decoding
-from drpixel.models.chat.messages import Message
+from drpixel.models.chat import ChatModel, ContextOverflow, Decoding, Message
 from drpixel.retrieval.hits import Retriever
 
 
@@ -62,23 +61,13 @@ class FreePolicy:
     @staticmethod
     def wording(tools: Sequence[Tool], settings: AgentSettings, given: bool) -> list[object]:
         notices = list(map(Rules(tools, settings).notice, NOTICES))
-        return [
-            system_prompt(tools, settings, given),
-            notices,
-            NOTES,
-            STOP,
-            dialogue(SAMPLE, lambda view: b"", ["P0_0"]),
-        ]
+        sample = dialogue(SAMPLE, lambda view: b"", ["P0_0"])
+        return [system_prompt(tools, settings, given), notices, NOTES, STOP, sample]
 
 
 def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
-    if not settings.system_prompt:
-        return render(
-            "system.jinja",
-            tools=tools,
-            searches=any(tool.is_search for tool in tools),
-            given=given,
-            max_searches=settings.max_searches,
-            not_found=NOT_FOUND,
-        )
-    return settings.prompt_text
+    if settings.system_prompt:
+        return settings.prompt_text
+    searches = any(tool.is_search for tool in tools)
+    limit = settings.max_searches
+    return render("system.jinja", tools=tools, searches=searches, given=given, max_searches=limit, not_found=NOT_FOUND)

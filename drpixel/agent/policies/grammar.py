@@ -10,13 +10,12 @@ from drpixel.models.chat.messages import Decoding, Grammar
 
 class GrammarPolicy(FreePolicy):
     def decoding(self, tools: Sequence[Tool], may_answer: bool) -> Decoding:
-        return replace(
-            super().decoding(tools, may_answer), constraint=turn_grammar([tool.name for tool in tools], may_answer)
-        )
+        grammar = turn_grammar([tool.name for tool in tools], may_answer)
+        return replace(super().decoding(tools, may_answer), constraint=grammar)
 
 
 def turn_grammar(tools: Sequence[str], may_answer: bool) -> Grammar:
-    """The turns that the loop would accept, within lengths that stop a weak model from rambling."""
+    """A grammar of the turns that the loop would accept, with length limits that stop a weak model from rambling."""
     actions = [rf'<call_tool name="{name}">[^<\s][^<\n]{{0,200}}<\/call_tool>' for name in tools]
     if may_answer:
         actions.append(r"<answer>[^<\s][^<]{0,400}<\/answer>")

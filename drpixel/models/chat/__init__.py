@@ -34,7 +34,7 @@ __all__ = [
 
 
 def open_chat(settings: ChatSettings, pace: Callable[[str], None] = lambda url: None) -> ChatModel:
-    """`pace` is called with an endpoint's URL before each request, and may hold it back."""
+    """Opens an endpoint or a local model. `pace` gets the endpoint's URL before each request, and may delay it."""
     if settings.base_url:
         from drpixel.models.chat.endpoint import EndpointChat
 

@@ -8,7 +8,7 @@ import httpx2
 from drpixel.config.chat import ChatSettings
 
 # The SDK adds $OPENAI_ORG_ID, $OPENAI_PROJECT_ID and $OPENAI_CUSTOM_HEADERS to a request for any host.
-_HARMLESS = ("host", "accept", "connection", "content-", "user-agent", "authorization", "x-stainless-")
+_ALLOWED_HEADERS = ("host", "accept", "connection", "content-", "user-agent", "authorization", "x-stainless-")
 
 
 def key_variable(settings: ChatSettings) -> str | None:
@@ -20,15 +20,14 @@ def is_openai(url: httpx2.URL) -> bool:
     """Whether it is OpenAI's own host, in any region, or that of $OPENAI_BASE_URL."""
     chosen = httpx2.URL(os.environ.get("OPENAI_BASE_URL", "").strip())
     official = url.scheme == "https" and f".{url.host}".endswith(".api.openai.com")
-    return official or (
-        bool(url.host) and (url.scheme, url.host, url.port) == (chosen.scheme, chosen.host, chosen.port)
-    )
+    same_origin = (url.scheme, url.host, url.port) == (chosen.scheme, chosen.host, chosen.port)
+    return official or (bool(url.host) and same_origin)
 
 
 def drop_account_headers(request: Any) -> None:
     """Removes the headers of an OpenAI account from a request to another host. It runs after a redirect too."""
     if not is_openai(request.url):
-        for name in [name for name in request.headers if not name.lower().startswith(_HARMLESS)]:
+        for name in [name for name in request.headers if not name.lower().startswith(_ALLOWED_HEADERS)]:
             del request.headers[name]
 
 

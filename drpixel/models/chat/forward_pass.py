@@ -1,4 +1,4 @@
-"""A vision-language model's weights, run over a prompt one stretch at a time."""
+"""Loads a vision-language model, and runs it over a prompt in chunks of tokens."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -26,7 +26,7 @@ class VisionLanguageModel:
         in_parts: bool = False,
         images_kept: int = 32,
     ) -> None:
-        """With `in_parts` the weights stay in main memory, for the caller to spread over devices."""
+        """Loads the model. With `in_parts` the weights stay in main memory, for the caller to spread over devices."""
         require_vision(settings.model)
         folder = model_folder(settings.model)
         self.device = device or best_device()
@@ -51,7 +51,7 @@ class VisionLanguageModel:
         return transformers.DynamicCache(config=self.model.config)
 
     def positions(self, prompt: Prompt) -> torch.Tensor:
-        """[1, token], or [3, 1, token] for Qwen, whose images take up rows and columns instead of a run."""
+        """Position ids: [1, token], or [3, 1, token] for Qwen, whose images take up rows and columns."""
         if not hasattr(self.model.model, "get_rope_index"):
             return torch.arange(len(prompt.ids), device=self.device)[None]
         ids = torch.tensor([prompt.ids])
@@ -67,7 +67,7 @@ class VisionLanguageModel:
         return logits
 
     def log_probability(self, prompt: Prompt, start: int, scored: range, cache: Any) -> float:
-        """Summed over the `scored` tokens. The cache holds the first `start`, and is added to."""
+        """The log probability of the `scored` tokens. The cache holds the first `start` tokens, and is added to."""
         positions, total = self.positions(prompt), 0.0
         for first, last, images in _stretches(prompt, start, scored.stop - 1):
             targets = prompt.ids[max(scored.start, first + 1) : last + 1]
@@ -101,7 +101,7 @@ class VisionLanguageModel:
 
     @torch.no_grad()
     def _encode_image(self, png: bytes) -> torch.Tensor:
-        """[level, token, hidden]. Qwen3-VL has further levels, which it adds to its first layers."""
+        """An image's features: [level, token, hidden]. Qwen3-VL has extra levels, added to its first layers."""
         pixels = {name: value.to(self.device) for name, value in self.template.pixels(png).items()}
         output = self.model.model.get_image_features(**pixels, return_dict=True)
         return torch.stack([level for [level] in (output.pooler_output, *output.get("deepstack_features", ()))])
@@ -118,7 +118,7 @@ def _stretches(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int, int,
 
 
 def _with_adapter(model: Any, adapter: str) -> Any:
-    """Left unmerged: in 16 bits, merging would round much of a small update away."""
+    """Loads a PEFT adapter without merging it: in 16 bits, merging would round much of a small update away."""
     from peft import PeftModel
 
     try:

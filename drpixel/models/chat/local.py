@@ -13,16 +13,7 @@ import torch
 from drpixel.config.chat import ChatSettings
 from drpixel.errors import first_line
 from drpixel.models.chat.forward_pass import VisionLanguageModel
-from drpixel.models.chat.messages import (
-    PLAIN,
-    ChatError,
-    ContextOverflow,
-    Decoding,
-    Grammar,
-    Message,
-    Reply,
-    Usage,
-)
+from drpixel.models.chat.messages import PLAIN, ChatError, ContextOverflow, Decoding, Grammar, Message, Reply, Usage
 from drpixel.models.chat.prefix_cache import PrefixCache, can_rewind
 from drpixel.models.chat.template import Prompt
 
@@ -34,7 +25,7 @@ class LocalChat:
         self._prefixes = PrefixCache(self.network.context_tokens)
         self._lock = Lock()
         ends = self.network.model.generation_config.eos_token_id or []
-        self._ends = [self.network.template.end_of_turn[0], *([ends] if isinstance(ends, int) else ends)]
+        self._end_tokens = [self.network.template.end_of_turn[0], *([ends] if isinstance(ends, int) else ends)]
 
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         prompt = self.network.template.encode(messages, think=decoding.constraint is None)
@@ -57,7 +48,7 @@ class LocalChat:
         network = self.network
         positions = network.positions(prompt)
         # The next turn repeats this prompt up to the end of its last message for certain.
-        settled = len(prompt.ids) - prompt.ids[::-1].index(self._ends[0])
+        settled = len(prompt.ids) - prompt.ids[::-1].index(self._end_tokens[0])
         cached, cache = self._prefixes.take(prompt, settled)
         if cache is None:
             cache = network.new_cache()
@@ -69,14 +60,14 @@ class LocalChat:
 
         written: list[int] = []
         logprobs: list[float] = []
-        choose = self._chooser(decoding)
+        choose = self._sampler(decoding)
         while True:
             token = choose(logits)
             written.append(token)
             if decoding.logprobs:
                 logprobs.append(logits.log_softmax(-1)[token].item())
             tail = network.template.decode(written[-32:])
-            ended = token in self._ends or any(stop in tail for stop in decoding.stop)
+            ended = token in self._end_tokens or any(stop in tail for stop in decoding.stop)
             if any(closing in tail for closing in decoding.closings):
                 said = Reply((prompt.opening + network.template.decode(written)).strip()).conclusion
                 ended |= any(closing in said for closing in decoding.closings)
@@ -87,7 +78,7 @@ class LocalChat:
         text = (prompt.opening + network.template.decode(written)).strip()
         return Reply(text, Usage(len(prompt.ids), len(written), cached), not ended, tuple(logprobs))
 
-    def _chooser(self, decoding: Decoding) -> Callable[[torch.Tensor], int]:
+    def _sampler(self, decoding: Decoding) -> Callable[[torch.Tensor], int]:
         """Picks each next token from its logits, within the constraint."""
         temperature = self.settings.temperature if decoding.temperature is None else decoding.temperature
         random = torch.Generator()
@@ -95,7 +86,7 @@ class LocalChat:
         matcher = self._matcher(decoding)
 
         def choose(logits: torch.Tensor) -> int:
-            logits = logits.cpu().index_fill(0, self._never, -torch.inf)
+            logits = logits.cpu().index_fill(0, self._banned_tokens, -torch.inf)
             if matcher:
                 allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
                 logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
@@ -122,9 +113,9 @@ class LocalChat:
     @cached_property
     def _vocabulary(self) -> Any:
         size = self.network.model.config.get_text_config().vocab_size
-        return llguidance.hf.from_tokenizer(self.network.template.processor.tokenizer, size, self._ends[0])
+        return llguidance.hf.from_tokenizer(self.network.template.processor.tokenizer, size, self._end_tokens[0])
 
     @cached_property
-    def _never(self) -> torch.Tensor:
-        """An image token in a reply would stand for an image that is not there."""
+    def _banned_tokens(self) -> torch.Tensor:
+        """The ids that a reply may never hold: the image token, which would stand for a missing image."""
         return torch.tensor([self.network.model.config.image_token_id])

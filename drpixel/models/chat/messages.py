@@ -1,4 +1,4 @@
-"""What goes to a chat model and what comes back."""
+"""The messages, decoding options, replies and errors of chat models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ class Message:
 
 @dataclass(frozen=True)
 class Grammar:
-    """Lark as llguidance reads it; `start: /.../` is a regular expression. In process only."""
+    """A Lark grammar that constrains a reply, in process only. `start: /.../` is a regular expression."""
 
     lark: str
 
 
 @dataclass(frozen=True)
 class JsonSchema:
-    """Some endpoints ignore or refuse a schema, so check the reply against it."""
+    """A JSON schema that constrains a reply. Some endpoints ignore or refuse it, so validate the reply."""
 
     schema: dict[str, Any]
 
@@ -88,7 +88,7 @@ class Reply:
 
     @property
     def lost_in_thought(self) -> bool:
-        """Its reasoning used up every token that it was allowed."""
+        """Whether the reply ran out of tokens before its reasoning ended."""
         return self.truncated and not self.conclusion
 
 
@@ -101,11 +101,11 @@ class ContextOverflow(ChatError):
 
 
 class OverQuota(ContextOverflow):
-    """It is too large for the account and not for the model, so a refusal of the smallest is an outage."""
+    """The request is too large for the account's quota. If the smallest is refused too, that is an outage."""
 
 
 class ChatModel(Protocol):
-    """Safe to call from many threads. Every failure is a ChatError."""
+    """A model that replies to messages. It is safe to call from many threads, and every failure is a ChatError."""
 
     settings: ChatSettings
 
@@ -113,5 +113,5 @@ class ChatModel(Protocol):
 
 
 def valid_unicode(text: str) -> str:
-    """Command lines and JSON can carry lone surrogates, which no tokenizer or file takes."""
+    """Replaces lone surrogates, which command lines and JSON can carry but no tokenizer or file takes."""
     return text.encode(errors="replace").decode()

@@ -10,7 +10,7 @@ from drpixel.models.chat.template import Prompt
 
 
 class PrefixCache:
-    """Holds at most `capacity` tokens in all, and drops the caches that were used longest ago."""
+    """A least-recently-used store of attention caches, with at most `capacity` tokens in all."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -34,14 +34,14 @@ class PrefixCache:
         return best, cache
 
     def keep(self, prompt: Prompt, written: list[int], cache: Any) -> None:
-        """`cache` holds the start of the prompt, or all of it and the start of the reply."""
+        """Stores a cache, which holds the start of the prompt, or all of it and the start of the reply."""
         self._kept.append(((_keys(prompt) + written)[: cache.get_seq_length()], cache))
         while len(self._kept) > 16 or sum(len(keys) for keys, _ in self._kept) > self._capacity:
             self._kept.pop(0)
 
 
 def can_rewind(cache: Any) -> bool:
-    """Linear attention and sliding windows forget what came before, so their caches cannot be cut back."""
+    """Whether the cache can be cut back to a prefix. Those of linear attention and sliding windows cannot."""
     return all(type(layer).__name__ == "DynamicLayer" for layer in cache.layers)
 
 
@@ -61,7 +61,7 @@ def _digest(png: bytes) -> bytes:
 
 
 def _keys(prompt: Prompt) -> list[Any]:
-    """Images of one size have the same tokens, so each image stands in for its first."""
+    """The prompt's ids, with each image's digest as its first token. Images of one size have the same ids."""
     keys: list[Any] = list(prompt.ids)
     for image in prompt.images:
         keys[image.start] = _digest(image.png)

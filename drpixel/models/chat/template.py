@@ -74,7 +74,7 @@ class ChatTemplate:
         self.end_of_turn: list[int] = closed.ids[closed.span(1).stop :]
 
     def encode(self, messages: Sequence[Message], *, for_reply: bool = True, think: bool = True) -> Prompt:
-        """`for_reply` appends the start of an assistant turn; without `think`, one that skips reasoning."""
+        """Tokenises messages. `for_reply` opens an assistant turn; without `think`, one that skips reasoning."""
         frame = self._frame(messages, for_reply, think)
         ids: list[int] = []
         images: list[PlacedImage] = []
@@ -152,13 +152,8 @@ class ChatTemplate:
             side = tile["longest_edge"] * max(1, round(max(image.size) / tile["longest_edge"]))
             options["size"] = {"longest_edge": min(side, reader.size["longest_edge"])}
         with self._lock:
-            return self.processor(
-                text=self.processor.image_token,
-                images=[image],
-                add_special_tokens=False,
-                return_tensors="pt",
-                **options,
-            )
+            token = self.processor.image_token
+            return self.processor(text=token, images=[image], add_special_tokens=False, return_tensors="pt", **options)
 
 
 def _origins(offsets: list[tuple[int, int]], pieces: list[_Text]) -> Iterator[tuple[int, int, int] | None]:

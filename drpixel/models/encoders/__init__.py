@@ -8,7 +8,7 @@ __all__ = ["Encoder", "Vectors", "is_light", "load_encoder"]
 
 
 def is_light(settings: EmbedderSettings) -> bool:
-    """Whether it runs on one core, without torch."""
+    """Whether the encoder is an ONNX model, which runs on one core without torch."""
     return settings.model.endswith(".onnx")
 
 

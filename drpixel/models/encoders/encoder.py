@@ -1,4 +1,4 @@
-"""What holds for every encoder, whichever library runs it."""
+"""The encoder that wraps every backend: it prepares inputs, and checks and normalises vectors."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ Vectors = NDArray[np.float32]
 
 
 class NotFinite(DrpixelError):
-    pass
+    """The encoder returned a vector that is zero or not finite."""
 
 
 class Backend(Protocol):

@@ -36,7 +36,7 @@ class OnnxBackend:
         self._names = [argument.name for argument in self._session.get_inputs()]
 
     def encode(self, inputs: Sequence[Any], *, query: bool) -> Vectors:
-        """One text at a time: a quantised graph scales by its whole batch, and a CPU gains nothing from one."""
+        """Encodes one text at a time: a quantised graph scales by its whole batch, and a CPU gains nothing."""
         return np.stack([self._mean_state(text) for text in inputs])
 
     def _mean_state(self, text: str) -> Vectors:

@@ -1,4 +1,4 @@
-"""Learns what an encoder is, and whether it can find a page from words at all."""
+"""Fingerprints an encoder, and tests whether it can match easy queries to their pages."""
 
 import textwrap
 from collections.abc import Sequence
