@@ -18,37 +18,38 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", 
 
 
 def passes(check: Check, answer: Any, ask: Ask) -> bool:
-    """No comparison is skipped for another's outcome, so a dry run shows everything that `ask` will be asked."""
+    """Whether an answer passes a check. Every part is evaluated, so a dry run shows all that `ask` will be asked."""
     options = check["eval_kwargs"]
     gold = options.get("gold")
     match check["eval_func"].removeprefix("eval_"):
         case "string_exact_match":
-            return _same(answer, str(gold), {**options, "threshold": -1})
+            return _equals_gold(answer, str(gold), {**options, "threshold": -1})
         case "string_fuzzy_match":
-            return _same(answer, str(gold), {"threshold": 95, **options})
+            return _equals_gold(answer, str(gold), {"threshold": 95, **options})
         case "paper_relevance_with_reference_answer":
-            titles = _listed(options["reference_answer"])
-            return any(_same(answer, title, {"threshold": 95, "lowercase": True, **options}) for title in titles)
+            titles = _as_strings(options["reference_answer"])
+            return any(_equals_gold(answer, title, {"threshold": 95, "lowercase": True, **options}) for title in titles)
         case "float_exact_match":
-            return _same(answer, float(gold), options)
+            return _equals_gold(answer, float(gold), options)
         case "bool_exact_match" | "int_exact_match" | "structured_object_exact_match":
-            return _same(answer, options["gold"], options)
+            return _equals_gold(answer, options["gold"], options)
         case "element_included":
-            return _among(answer, options)
+            return _is_among_gold(answer, options)
         case "element_list_included":
-            return bool(items := _items(answer)) and all(_among(item, options) for item in items)
+            return bool(items := _items(answer)) and all(_is_among_gold(item, options) for item in items)
         case "element_list_overlap":
-            return len({str(item) for item in _items(answer) if _among(item, options)}) >= options.get("count", 1)
+            overlap = {str(item) for item in _items(answer) if _is_among_gold(item, options)}
+            return len(overlap) >= options.get("count", 1)
         case "reference_answer_with_llm":
             return ask(str(answer), [str(options["reference_answer"])], 1)
         case "candidate_reference_answer_with_llm":
-            return ask(str(answer), _listed(options["candidate_reference_answers"]), 1)
+            return ask(str(answer), _as_strings(options["candidate_reference_answers"]), 1)
         case "complex_math_formula_with_llm":
-            return ask(str(answer), formulas := _listed(options["formulas"]), len(formulas))
+            return ask(str(answer), formulas := _as_strings(options["formulas"]), len(formulas))
         case "scoring_points_with_llm":
-            return ask(str(answer), points := _listed(options["scoring_points"]), len(points))
+            return ask(str(answer), points := _as_strings(options["scoring_points"]), len(points))
         case "partial_scoring_points_with_llm":
-            return ask(str(answer), _listed(options["scoring_points"]), options.get("count", 1))
+            return ask(str(answer), _as_strings(options["scoring_points"]), options.get("count", 1))
         case "negation":
             return not passes(options, answer, ask)
         case "conjunction" | "disjunction" as combination:
@@ -59,7 +60,7 @@ def passes(check: Check, answer: Any, ask: Ask) -> bool:
 
 
 def validate(check: Any) -> None:
-    """Raises ValueError, with a clause about what is wrong, before any answer has been paid for."""
+    """Raises ValueError if a check is malformed, so that it shows before any answer has been paid for."""
     try:
         passes(check, "", lambda *_: True)
         for part in _parts(check["eval_kwargs"]):
@@ -73,15 +74,14 @@ def _parts(options: Check) -> list[Check]:
     return [{"eval_func": name, "eval_kwargs": arguments} for name, arguments in pairs]
 
 
-def _among(answer: Any, options: Check) -> bool:
-    cast: Callable[[Any], Any] = {"str": str, "int": int, "float": float}.get(
-        options.get("element_type", "str"), _literal
-    )
-    return any(_same(answer, cast(gold), {"ndigits": 2, **options}) for gold in options["gold"])
+def _is_among_gold(answer: Any, options: Check) -> bool:
+    types: dict[str, Callable[[Any], Any]] = {"str": str, "int": int, "float": float}
+    cast = types.get(options.get("element_type", "str"), _literal)
+    return any(_equals_gold(answer, cast(gold), {"ndigits": 2, **options}) for gold in options["gold"])
 
 
-def _same(answer: Any, gold: Any, options: Check) -> bool:
-    """The gold value's type says how the answer is read."""
+def _equals_gold(answer: Any, gold: Any, options: Check) -> bool:
+    """Whether the answer equals the gold value, when it is read as a value of the same type."""
     if isinstance(gold, bool):
         return _BOOLEANS.get(str(answer).strip(" .").lower()) == gold
     if isinstance(gold, int | float):
@@ -94,11 +94,10 @@ def _same(answer: Any, gold: Any, options: Check) -> bool:
             return False
         fold = str.lower if options.get("lowercase") else str
         given = {fold(str(key)): value for key, value in given.items()}
-        return all(fold(key) in given and _same(given[fold(key)], value, options) for key, value in gold.items())
+        return all(fold(key) in given and _equals_gold(given[fold(key)], value, options) for key, value in gold.items())
     quoted = _literal(answer)  # its instructions ask for "a Python string"
-    return any(
-        _same_text(text, str(gold), options) for text in {str(answer), quoted if isinstance(quoted, str) else ""} - {""}
-    )
+    readings = {str(answer), quoted if isinstance(quoted, str) else ""} - {""}
+    return any(_same_text(text, str(gold), options) for text in readings)
 
 
 def _same_number(answer: Any, gold: float, options: Check) -> bool:
@@ -117,9 +116,9 @@ def _same_items(items: list[Any], golds: list[Any], options: Check) -> bool:
     if len(items) != len(golds):
         return False
     if not options.get("ignore_order"):
-        return all(_same(item, gold, options) for item, gold in zip(items, golds, strict=True))
+        return all(_equals_gold(item, gold, options) for item, gold in zip(items, golds, strict=True))
     for gold in golds:
-        place = next((place for place, item in enumerate(items) if _same(item, gold, options)), None)
+        place = next((place for place, item in enumerate(items) if _equals_gold(item, gold, options)), None)
         if place is None:
             return False
         items = items[:place] + items[place + 1 :]
@@ -143,12 +142,12 @@ def _items(answer: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set) else [answer]
 
 
-def _listed(value: Any) -> list[str]:
+def _as_strings(value: Any) -> list[str]:
     return list(map(str, value)) if isinstance(value, list) else [str(value)]
 
 
 def _literal(answer: Any) -> Any:
-    """What an answer means as JSON or as a Python literal. It is never run as code."""
+    """Parses an answer as JSON or a Python literal, or else returns it as it is. It is never run as code."""
     if isinstance(answer, str):
         text = re.sub(r"^```\w*\s|^`+|`+$", "", answer.strip()).strip()
         for read in (json.loads, ast.literal_eval):

@@ -42,7 +42,7 @@ def episode_measures(
 
 
 def stopping(searches: Sequence[int]) -> dict[int, float]:
-    """For each number of searches, the share of the episodes that got so far and then made no other."""
+    """For each n, the share of the episodes with at least n searches that stopped at exactly n."""
     steps = range(1, max(searches, default=0) + 1)
     return {step: searches.count(step) / sum(count >= step for count in searches) for step in steps}
 

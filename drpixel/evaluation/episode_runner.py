@@ -1,4 +1,4 @@
-"""Plays one question in any setting. They differ only in what the one agent is given."""
+"""Runs the agent on one question in any evaluation setting. Settings differ only in its tools and given pages."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ class _Setup:
 
 
 class EpisodeRunner:
-    """Serves many runs from many threads, with one copy of each model and index that they have in common."""
+    """Runs episodes of many runs from many threads, with one copy of each model and index that they share."""
 
     def __init__(self, plans: Sequence[Plan], open_model: Callable[[ChatSettings], ChatModel] = open_chat) -> None:
         self._plans, self._open_model = plans, open_model
@@ -83,9 +83,8 @@ class EpisodeRunner:
             # A search within documents is filled up with pages that matched nothing, which must not count as found.
             return _Setup(pages, tools, ranking=[(hit.doc, hit.page) for hit in hits if hit.score or not within.docs])
         chunks = baselines.search("text", question.question, 5 * DEPTH, within=within)
-        return _Setup(
-            FigureCrops(pages), tools, ranking=list(dict.fromkeys((hit.doc, hit.page) for hit in chunks))[:DEPTH]
-        )
+        ranking = list(dict.fromkeys((hit.doc, hit.page) for hit in chunks))[:DEPTH]
+        return _Setup(FigureCrops(pages), tools, ranking=ranking)
 
     def _searcher(self, plan: Plan) -> Searcher:
         corpus, settings = plan.run.corpus, plan.settings

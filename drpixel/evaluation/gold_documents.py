@@ -25,11 +25,12 @@ class Missing:
 
 
 def find_gold(questions: Iterable[Question], snapshot: Snapshot) -> tuple[list[Question], list[Missing]]:
-    """The questions whose evidence the corpus holds, with it named as search names it; and what the others lack."""
-    names = _Names(snapshot)
+    """Returns the questions whose evidence is in the corpus, under the corpus's ids, and what the others lack."""
+    names = _DocumentLookup(snapshot)
     found, missing = [], list[Missing]()
     for question in questions:
-        lacking = [Missing(question.id, item.doc, why) for item in question.evidence if (why := names.lack(item))]
+        reasons = [(item.doc, names.why_missing(item)) for item in question.evidence]
+        lacking = [Missing(question.id, doc, reason) for doc, reason in reasons if reason]
         missing += dict.fromkeys(lacking)
         if not lacking:
             named = (replace(item, doc=names.documents[item.doc].doc) for item in question.evidence)
@@ -39,7 +40,7 @@ def find_gold(questions: Iterable[Question], snapshot: Snapshot) -> tuple[list[Q
 
 
 def sample_corpus(snapshot: Snapshot, questions: Sequence[Question], size: int, seed: int) -> tuple[str, ...]:
-    """The gold documents and others by lot. With one seed, a larger sample holds every smaller one."""
+    """Picks `size` documents: the gold ones and random others. With one seed, larger samples contain smaller ones."""
     gold = {doc for question in questions for doc in question.docs}
     others = sorted(set(snapshot.catalog.table["doc"].take(list(snapshot.rows.values())).to_pylist()) - gold)
     if not len(gold) <= size <= len(gold) + len(others):
@@ -52,8 +53,8 @@ def sample_corpus(snapshot: Snapshot, questions: Sequence[Question], size: int, 
 
 
 def paper_names(snapshot: Snapshot | None) -> Callable[[str], str]:
-    """Gives the copies and the versions of a paper one name, whichever of its names a question uses."""
-    documents = _Names(snapshot).documents if snapshot else {}
+    """A function from any name of a document to one name that all copies and versions of its paper share."""
+    documents = _DocumentLookup(snapshot).documents if snapshot else {}
     return lambda doc: _unversioned(documents[doc].doc if doc in documents else doc)
 
 
@@ -61,8 +62,8 @@ def _unversioned(doc: str) -> str:
     return re.sub(r"(?<=\d{4})v\d+$", "", doc)
 
 
-class _Names:
-    """A document goes by its id, and by its path, file name or unversioned arXiv id where no other shares that."""
+class _DocumentLookup:
+    """Looks documents up by id, or by path, file name or unversioned arXiv id where that is unambiguous."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         stored = snapshot.documents_at(range(len(snapshot.serials)))
@@ -77,7 +78,7 @@ class _Names:
         self.documents = {name: found.pop() for name, found in meant.items() if len(found) == 1} | ids
         self._numbers = {float(doc): doc for doc in ids if re.fullmatch(r"\d+(\.\d+)?", doc)}
 
-    def lack(self, item: Evidence) -> str:
+    def why_missing(self, item: Evidence) -> str:
         if document := self.documents.get(item.doc):
             return f"it has {document.pages} pages, so no page {item.page}" if (item.page or 0) > document.pages else ""
         if item.doc in self._failed:

@@ -1,4 +1,4 @@
-"""From a question and an answer to a score, each benchmark's own way."""
+"""Scores an answer to a question, by the rules of the question's benchmark."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ Scorer = Callable[[Case], float | None]
 
 
 def grade(question: Question, answer: str, judge: Scorer | None) -> float | None:
-    """From 0 to 1; None without a gold answer, or if the judge failed. Without a judge, by normalised match."""
+    """Scores from 0 to 1, by the judge or else by normalised match. None if there is no gold or the judge failed."""
     if not question.has_gold:
         return None
     if not answer.strip():

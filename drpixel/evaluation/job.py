@@ -1,4 +1,4 @@
-"""Does whatever a set of runs still lacks, as one Ray job: baselines, episodes, verdicts."""
+"""Runs the missing work of a set of runs as one Ray job: baseline indexes, episodes and verdicts."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -46,7 +46,7 @@ def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: Jud
 def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
     for position, plan in enumerate(plans):
         results.record(plan.run, position)
-    places = {plans[run].run.keys[number]: (run, number) for run, number in _in_turn(plans)}
+    places = {plans[run].run.keys[number]: (run, number) for run, number in _interleaved(plans)}
     # A search is cheap and is what people tune, so its results are never taken from an earlier call.
     searches = {key: place for key, place in places.items() if plans[place[0]].run.retrieval_only}
     episodes = job.remaining({key: place for key, place in places.items() if key not in searches}, results.episodes)
@@ -86,8 +86,8 @@ def _search(job: Job, results: Results, plans: Sequence[Plan], todo: dict[str, t
     results.episodes.add(rows)
 
 
-def _in_turn(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:
-    """Question by question, so that endpoints share the load and a sweep cut short has pairs to compare."""
+def _interleaved(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:
+    """Interleaves runs by question, so that endpoints share the load and a sweep cut short has pairs to compare."""
     for number in range(max(len(plan.run.questions) for plan in plans)):
         yield from ((run, number) for run, plan in enumerate(plans) if number < len(plan.run.questions))
 
@@ -97,9 +97,8 @@ def _start_runner(plans: Sequence[Plan], pace: Pace) -> Callable[[tuple[int, int
 
     def play(place: tuple[int, int]) -> ItemResult:
         episode = runner.play(*place)
-        return ItemResult(
-            episode.to_record(), episode.error, episode.trajectory.usage.total if episode.trajectory else 0
-        )
+        tokens = episode.trajectory.usage.total if episode.trajectory else 0
+        return ItemResult(episode.to_record(), episode.error, tokens)
 
     return play
 

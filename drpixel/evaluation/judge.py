@@ -40,21 +40,21 @@ def rubric_of(settings: JudgeSettings) -> str:
 
 
 def judge_wording(settings: JudgeSettings) -> list[object]:
-    """All that such a judge is sent around an answer, and what its verdicts score. Stored verdicts are keyed by it."""
+    """The judge's prompts, schemas and scores. Stored verdicts are keyed by these, so a change voids them."""
     samples = [Case("a", "b", "c", grading) for grading in _SCORES]
     return [_SCORES, *((_messages(rubric_of(settings), case), _schema(case)) for case in samples)]
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Keeps no state, so any number of threads may use one."""
+    """Grades a case by several votes of a model. It keeps no state, so threads may share one."""
 
     model: ChatModel
     rubric: str
     votes: int = 3
 
     def __call__(self, case: Case) -> Verdict:
-        """The score is the lower median, so on right or wrong a strict majority of the votes that came back."""
+        """Scores by the lower median of the votes that came back, so "correct" needs a strict majority."""
         if not case.answer.strip():
             return Verdict(0)
         scores = _SCORES[case.grading]
@@ -97,7 +97,7 @@ def _schema(case: Case) -> JsonSchema:
 
 
 def _verdict(text: str) -> str:
-    """From the JSON object, or from the last verdict in words where the endpoint ignored the schema."""
+    """Reads the verdict from a reply's JSON object, or from its words where the endpoint ignored the schema."""
     try:
         return str(json.loads(text[text.index("{") : text.rindex("}") + 1])["verdict"]).strip().lower()
     except ValueError, KeyError:

@@ -1,4 +1,4 @@
-"""Checks everything about a run that can be checked before anything is spent."""
+"""Turns a request into the plan of a run, and checks all that it can before anything is spent."""
 
 import logging
 import time
@@ -37,7 +37,7 @@ class Request:
 
 
 class Planner:
-    """Reads each benchmark, picture and corpus once, however many runs use it."""
+    """Turns requests into plans. It reads each benchmark, picture and corpus once, however many runs use it."""
 
     def __init__(self, *, limit: int | None = None, skip_missing: bool = False, group: str = "") -> None:
         if limit is not None and limit < 1:
@@ -110,9 +110,8 @@ def read_picture(path: str) -> bytes:
 
 def _applicable(questions: list[Question], settings: Settings, request: Request) -> list[Question]:
     options = settings.eval
-    if settings.remote.url and (
-        options.setting not in ("page", "closed-book") or options.corpus_size or options.within_doc
-    ):
+    needs_local_corpus = options.setting not in ("page", "closed-book") or options.corpus_size or options.within_doc
+    if settings.remote.url and needs_local_corpus:
         raise NotApplicable("A remote index serves only the page setting, over its whole corpus.")
     if request.retrieval_only and options.setting in ("oracle", "closed-book"):
         raise NotApplicable(f"The {options.setting} setting does not search, so it has no retrieval to measure.")
@@ -126,10 +125,8 @@ def _applicable(questions: list[Question], settings: Settings, request: Request)
         return questions
     if not kept:
         raise NotApplicable(f"The questions in {request.questions} have no {lack}.")
-    if len(kept) < len(questions):
-        log.warning(
-            "Left out %d of the questions in %s, which have no %s.", len(questions) - len(kept), request.questions, lack
-        )
+    if left_out := len(questions) - len(kept):
+        log.warning("Left out %d of the questions in %s, which have no %s.", left_out, request.questions, lack)
     return kept
 
 

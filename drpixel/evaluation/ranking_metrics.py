@@ -13,7 +13,7 @@ Place = tuple[str, int]
 
 
 def ranking_measures(ranked: Sequence[Place], evidence: Sequence[Evidence]) -> dict[str, float]:
-    """recall@k is the share of the evidence in the first k, and hit@k whether any of it is."""
+    """Recall@k (the share of the evidence in the top k), hit@k (whether any is), nDCG@10 and MRR of a ranking."""
     if not evidence:
         return {}
     gains = _gains(ranked, evidence)
@@ -27,7 +27,7 @@ def ranking_measures(ranked: Sequence[Place], evidence: Sequence[Evidence]) -> d
 
 
 def _gains(ranked: Sequence[Place], evidence: Sequence[Evidence]) -> list[float]:
-    """Each piece of evidence counts once, at its best rank, though several pages or chunks may show it."""
+    """The relevance grade at each rank. A piece of evidence counts once, at its best rank."""
     left = sorted(evidence, key=lambda item: item.page is None)
     gains = []
     for place in ranked:

@@ -47,13 +47,13 @@ class Results:
             return [name.rpartition("/")[2] for name in store.ls(path, detail=False)] if store.exists(path) else []
 
     def record(self, run: Run, position: int = 0) -> None:
-        """The records of earlier configs stay, and so do their episodes."""
+        """Writes a run's record under runs/. The records of earlier configs stay, and so do their episodes."""
         content = {"format": FORMAT, "position": position, **asdict(run)}
         name = digest(run.group, run.labels, run.keys, *filter(None, [run.source]))[:16]
         self.write(f"runs/{name}.json", json.dumps(content, indent=1))
 
     def runs(self) -> list[Run]:
-        """The current ones: of a grid, those of its last sweep; and of runs that repeat each other, the last."""
+        """Reads the current runs: of a grid, those of its last sweep; and of runs that repeat each other, the last."""
         records = [self._run(name) for name in self.names("runs") if name.endswith(".json")]
         if not records:
             raise DrpixelError(f"{self.uri} holds no runs; make one with `drpixel eval` or `drpixel sweep`.")
@@ -68,14 +68,8 @@ class Results:
         for key, error, text in self.episodes.read(keys):
             ranking, _, trajectory = text.partition("\n")
             places = json.loads(ranking)
-            yield (
-                key,
-                Episode(
-                    places and [(doc, page) for doc, page in places],
-                    Trajectory.from_json(trajectory) if trajectory else None,
-                    error,
-                ),
-            )
+            ranked = places and [(doc, page) for doc, page in places]
+            yield key, Episode(ranked, Trajectory.from_json(trajectory) if trajectory else None, error)
 
     def read_verdicts(self) -> dict[str, Verdict]:
         return {key: VERDICT.validate_json(text) for key, _, text in self.verdicts.read()}
@@ -89,12 +83,12 @@ class Results:
 
 
 def _repeats(run: Run, earlier: Run) -> bool:
-    """Whether it asks the same of the same corpus. A format 1 record may not say where its questions were."""
+    """Whether two runs have the same labels, questions and corpus. An older record may have no `source`."""
     same_questions = earlier.source in ("", run.source) or earlier.questions == run.questions
     same_corpus = earlier.corpus == run.corpus or earlier.corpus_version == run.corpus_version
     return earlier.labels == run.labels and same_questions and same_corpus
 
 
 def verdict_key(grader: str, case: Case) -> str:
-    """The same answer gets the same verdict in every run, which keeps a judge's noise out of their differences."""
+    """The key of a stored verdict. It names no run, which keeps a judge's noise out of differences between runs."""
     return digest(grader, asdict(case))

@@ -18,12 +18,12 @@ from drpixel.evaluation.setting_tools import tools_of
 from drpixel.models.identity import model_identity, recorded
 from drpixel.runtime.ledger import digest
 
-_SEARCHING = ("render", "embedder", "search")
+_SEARCH_SECTIONS = ("render", "embedder", "search")
 
 
 @dataclass(frozen=True)
 class Run:
-    """As it is recorded. It holds all that grading and reports need, so they work without the question file."""
+    """A run's stored record. It holds all that grading and reports need, so they work without the question file."""
 
     labels: dict[str, str]  # what tells it from the others in a table
     config: dict[str, Any]  # all settings
@@ -43,7 +43,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Plan:
-    """A run, with what only running it needs."""
+    """A run, with the settings, corpus sample and images that are needed to execute it."""
 
     run: Run
     settings: Settings
@@ -52,7 +52,7 @@ class Plan:
 
 
 def files_digest(package: str) -> str:
-    """Follows the contents of the files in one of drpixel's folders, such as a folder of prompts."""
+    """A hash of the contents of the files in one of drpixel's folders, such as a folder of prompts."""
     return digest(sorted(file.read_bytes() for file in files(package).iterdir() if file.is_file()))
 
 
@@ -60,7 +60,7 @@ _versions: WeakKeyDictionary[Snapshot, str] = WeakKeyDictionary()
 
 
 def corpus_version(snapshot: Snapshot) -> str:
-    """It follows what the corpus holds, and not Lance's own version, which upkeep moves too."""
+    """A hash of the corpus's documents and vector space. Lance's own version would also change with maintenance."""
     if snapshot not in _versions:
         table = snapshot.catalog.table.select(["doc", "content", "pages", "title"])
         held = sorted(tuple(row.values()) for row in table.to_pylist() if row["pages"])
@@ -69,19 +69,19 @@ def corpus_version(snapshot: Snapshot) -> str:
 
 
 def episode_keys(plan: Plan) -> tuple[str, ...]:
-    """Whatever could change an episode changes its key. The gold answer and the judge do not."""
+    """A key for each question's episode: a hash of all that could change it, so not of the gold answer or judge."""
     run, settings = plan.run, plan.settings
     setting = settings.eval.setting
-    causes: list[Any] = [version("drpixel"), run.retrieval_only, setting, run.corpus_version, plan.docs]
+    inputs: list[Any] = [version("drpixel"), run.retrieval_only, setting, run.corpus_version, plan.docs]
     if setting != "closed-book":
-        causes += [run.config["remote"]["url"], *(run.config[name] for name in _SEARCHING)]
+        inputs += [run.config["remote"]["url"], *(run.config[name] for name in _SEARCH_SECTIONS)]
     if setting.startswith("text"):
-        causes.append(run.config["baselines"])
+        inputs.append(run.config["baselines"])
     if not run.retrieval_only:
         unused: Any = None
         prompt = wording(settings.reader, tools_of(settings, unused, unused), settings.agent, setting == "oracle")
-        causes += [settings.eval.seed, run.config["agent"], prompt, model_identity(settings.reader)]
-    config = digest(*causes)
+        inputs += [settings.eval.seed, run.config["agent"], prompt, model_identity(settings.reader)]
+    config = digest(*inputs)
     pictures = {path: hashlib.sha256(image).hexdigest() for path, image in plan.images.items()}
     return tuple(
         digest(
@@ -100,5 +100,5 @@ def with_judge(run: Run, judge: JudgeSettings) -> Run:
 
 
 def grader_of(judge: JudgeSettings) -> str:
-    """Empty for normalised match."""
+    """A hash of the judge's model and wording, or "" if there is no judge and grading is by normalised match."""
     return digest(model_identity(judge), judge_wording(judge)) if judge.model else ""

@@ -59,7 +59,7 @@ class Scored:
         }
 
     def _tokens(self) -> dict[str, int]:
-        """The reader's, and what all the benchmark's questions would take at that rate."""
+        """The tokens that the reader used, and what all the benchmark's questions would take at that rate."""
         counts = [
             outcome.measures["input_tokens"][0] + outcome.measures["output_tokens"][0]
             for outcome in self.outcomes
@@ -73,33 +73,31 @@ def graded_by(judge: str, votes: int) -> str:
 
 
 def score(results: Results, runs: Sequence[Run]) -> list[Scored]:
-    """Holds a few trajectories at a time."""
+    """Grades and measures each run's stored episodes, with only a few trajectories in memory at a time."""
     scored = []
     verdicts = results.read_verdicts() if any(run.grader for run in runs) else {}
-    for run in _told_apart(runs):
+    for run in _with_distinct_labels(runs):
         questions = dict(zip(run.keys, run.questions, strict=True))
-        found = {
-            key: _outcome(run, key, questions[key], episode, verdicts)
-            for key, episode in results.read_episodes(questions)
-        }
+        episodes = results.read_episodes(questions)
+        found = {key: _outcome(run, key, questions[key], episode, verdicts) for key, episode in episodes}
         scored.append(Scored(run, [found[key] for key in run.keys if key in found]))
     return scored
 
 
-def _told_apart(runs: Sequence[Run]) -> Iterator[Run]:
+def _with_distinct_labels(runs: Sequence[Run]) -> Iterator[Run]:
     """Adds to the labels of runs whose question files share a name, or which differ only in their corpus."""
     for run in runs:
         labels = dict(run.labels)
         sources = {other.source for other in runs if other.labels["benchmark"] == labels["benchmark"]} - {""}
         if len(sources) > 1 and run.source:
-            labels["benchmark"] = _own_part(run.source, sources)
+            labels["benchmark"] = _distinct_suffix(run.source, sources)
         corpora = {other.corpus for other in runs if (other.labels, other.source) == (run.labels, run.source)}
         if len(corpora) > 1:
-            labels["corpus"] = _own_part(run.corpus, corpora)
+            labels["corpus"] = _distinct_suffix(run.corpus, corpora)
         yield replace(run, labels=labels)
 
 
-def _own_part(path: str, paths: Collection[str]) -> str:
+def _distinct_suffix(path: str, paths: Collection[str]) -> str:
     """The path without the folders that all of `paths` share."""
     shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*(one.split("/")[:-1] for one in paths), strict=False))
     return "/".join(path.split("/")[len(list(shared)) :])

@@ -18,7 +18,7 @@ _DESCRIPTIONS = {
 
 
 def tools_of(settings: Settings, pages: Retriever, baselines: Baselines, within: Filter = EVERYTHING) -> Sequence[Tool]:
-    """A tool uses `pages` or `baselines` only when it runs."""
+    """The agent's tools in the configured setting. They use `pages` and `baselines` only when they are called."""
     setting = settings.eval.setting
     if setting == "page":
         return page_tools(pages, settings.agent, within)
@@ -40,7 +40,7 @@ def unit_tool(kind: Kind, baselines: Baselines, count: int, within: Filter) -> T
 
 
 def loads_large_encoder(settings: Settings) -> bool:
-    """Whether an episode's searches need one, of which a job should hold a single copy."""
+    """Whether an episode's searches load a large encoder, of which a job should hold a single copy."""
     if settings.remote.url or settings.eval.setting in ("oracle", "closed-book"):
         return False
     return any(one and not is_light(one) for one in (settings.embedder, settings.baselines.text_embedder))

@@ -1,4 +1,4 @@
-"""A sweep's grid: the runs that a YAML file stands for."""
+"""Reads a sweep's YAML grid, and expands it into a request for each run."""
 
 import difflib
 import json
@@ -28,9 +28,9 @@ _LABELS = {
 
 
 def read_grid(grid: str, given: Request) -> list[Request]:
-    """`given` comes from the command line. It wins over the file, and an axis that it fixes is dropped."""
+    """Expands a grid into requests. `given`, from the command line, overrides it and drops the axes that it fixes."""
     path = Path(grid).expanduser() if Path(grid).expanduser().is_file() else GRIDS / f"{grid}.yaml"
-    content = _content(grid, path)
+    content = _load_yaml(grid, path)
     fixed = {override.partition("=")[0] for override in given.overrides}
     fixed |= {name for name in ("questions", "corpus") if getattr(given, name)}
     axes = {name: _levels(grid, name, values) for name, values in content.get("axes", {}).items()}
@@ -53,14 +53,14 @@ def read_grid(grid: str, given: Request) -> list[Request]:
 
 
 def _is_fixed(levels: list[dict[str, Any]], fixed: set[str]) -> bool:
-    """Whether the command line sets what the labels name, or leaves nothing to tell the levels apart."""
+    """Whether the command line fixes an axis: it sets a value that the axis varies, or makes all its levels alike."""
     named = {key for key in fixed if not key.endswith(("corpus", "base_url")) and all(key in one for one in levels)}
     rests = [{key: level[key] for key in level.keys() - fixed} for level in levels]
     alike = rests != levels and rests.count(rests[0]) == len(rests)
     return alike or any(level[key] != levels[0][key] for key in named for level in levels)
 
 
-def _content(grid: str, path: Path) -> dict[str, Any]:
+def _load_yaml(grid: str, path: Path) -> dict[str, Any]:
     try:
         content = yaml.safe_load(path.read_bytes())
     except OSError:
@@ -84,7 +84,7 @@ def _content(grid: str, path: Path) -> dict[str, Any]:
 
 
 def _levels(grid: str, axis: str, values: Any) -> dict[str, dict[str, Any]]:
-    """By label. An axis is a setting with a list of values, or a name with a set of settings for each label."""
+    """An axis's settings by label. An axis lists one setting's values, or gives settings for each of its labels."""
     if values and isinstance(values, list):
         return {_label(value): {axis: value} for value in values}
     if values and isinstance(values, dict) and all(isinstance(level, dict | None) for level in values.values()):
@@ -112,23 +112,20 @@ def _flat(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
 
 
 def _request(values: dict[str, Any], given: Request, folder: Path) -> Request:
-    questions, corpus = (_beside(folder, values.pop(name, "")) for name in ("questions", "corpus"))
+    questions, corpus = (_resolve(folder, values.pop(name, "")) for name in ("questions", "corpus"))
     layers = values.pop("config", [])
     return Request(
         given.questions or questions,
         given.corpus or corpus or None,
-        [*(_beside(folder, layer) for layer in (layers if isinstance(layers, list) else [layers])), *given.config],
+        [*(_resolve(folder, layer) for layer in (layers if isinstance(layers, list) else [layers])), *given.config],
         retrieval_only=bool(values.pop("retrieval_only", False)) or given.retrieval_only,
         overrides=[*(f"{key}={json.dumps(value, default=str)}" for key, value in values.items()), *given.overrides],
         labels=given.labels,
     )
 
 
-def _beside(folder: Path, value: Any) -> str:
-    """A relative path is looked for beside the grid first."""
+def _resolve(folder: Path, value: Any) -> str:
+    """Resolves a relative path from the grid's folder if it exists there. Any other name stays as it is."""
     name = str(value or "")
-    return (
-        str(folder / name)
-        if name and name not in PROFILES and not is_remote(name) and (folder / name).exists()
-        else name
-    )
+    is_beside = name and name not in PROFILES and not is_remote(name) and (folder / name).exists()
+    return str(folder / name) if is_beside else name

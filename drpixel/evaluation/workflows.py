@@ -35,7 +35,7 @@ def sweep(
     skip_missing: bool = False,
     bars: Bars = no_bars,
 ) -> list[Scored]:
-    """Every run is checked before the first one starts."""
+    """Runs and scores every run of a grid. All are checked before the first one starts."""
     planner = Planner(limit=limit, skip_missing=skip_missing, group=place_of(grid))
     plans, reasons = [], []
     for request in read_grid(grid, given):

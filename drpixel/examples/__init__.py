@@ -23,7 +23,7 @@ def write_examples(folder: Path) -> Path:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """An unchanged file keeps its date, so that ingest need not read it again."""
+    """Writes a file only if its content differs. An unchanged file keeps its date, so ingest skips it."""
     if not path.is_file() or path.read_bytes() != content:
         path.write_bytes(content)
 

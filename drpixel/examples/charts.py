@@ -1,4 +1,4 @@
-"""Charts as pictures, so that nothing in them reaches the text layer."""
+"""Draws the example papers' charts as PNG images, so that nothing in them reaches the text layer."""
 
 import io
 from typing import Any

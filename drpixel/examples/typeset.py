@@ -1,4 +1,4 @@
-"""Sets a paper from papers.yaml as a PDF."""
+"""Typesets a paper from papers.yaml as a PDF."""
 
 import io
 from html import escape
@@ -40,7 +40,7 @@ def typeset(paper: dict[str, Any]) -> bytes:
 
 
 def _block(page: pymupdf.Page, top: float, block: dict[str, Any]) -> float:
-    """Draws it at `top`, and returns where the next one starts."""
+    """Draws a heading, table, chart or paragraph at `top`, and returns where the next block starts."""
     if "heading" in block:
         return _html(page, top + 6, f"<h2>{escape(block['heading'])}</h2>")
     if "table" in block:
@@ -74,7 +74,7 @@ def _table(page: pymupdf.Page, top: float, rows: list[list[str]]) -> float:
 
 
 def _scan(page: pymupdf.Page) -> bytes:
-    """The page as a copier leaves it: grey, soft, speckled and a little askew."""
+    """Renders the page as a JPEG that looks scanned: grey, soft, speckled and a little askew."""
     image = page.get_pixmap(dpi=150, colorspace=pymupdf.csGRAY).pil_image()
     image = image.rotate(0.6, Image.Resampling.BICUBIC, fillcolor=255).filter(ImageFilter.GaussianBlur(0.5))
     grain = np.random.default_rng(0).normal(0, 4, (image.height, image.width))

@@ -1,4 +1,4 @@
-"""Finds in a document's regions what questions can be asked about, and what the document says it is about."""
+"""Finds the regions of a document that questions can be asked about, and its summary."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,7 +33,7 @@ class Candidate:
 
 
 def summary_of(layout: Layout) -> str:
-    """The abstract. A report or slides may have none, and then their opening words serve."""
+    """The document's abstract, or its opening words if it has none, as reports and slides may not."""
     opening = [list(filter(_is_prose, layout[page])) for page in sorted(layout)[:3]]
     for regions in opening:
         for region in regions:
@@ -45,7 +45,7 @@ def summary_of(layout: Layout) -> str:
 
 
 def _beneath(region: Region, page: Sequence[Region]) -> list[Region]:
-    """By position: under a centred heading, reading order may go on in the other column."""
+    """The regions below this one in its column. Reading order may jump to the other column after a heading."""
     column = (other for other in page if other.box[1] > region.box[1] and same_column(other.box, region.box))
     return sorted(column, key=lambda other: other.box[1])
 
@@ -66,9 +66,7 @@ def candidates_of(layout: Layout) -> Iterator[Candidate]:
                 body.append(region)
             elif _is_substantial(region):
                 yield Candidate(region.kind, page, region.box, region.text[:_MATERIAL], _nearby(region, regions))
-        yield from (
-            candidate for candidate in _passages(page, body) if len(layout) == 1 or candidate.text[-100:] not in summary
-        )
+        yield from (one for one in _passages(page, body) if len(layout) == 1 or one.text[-100:] not in summary)
 
 
 def _passages(page: int, body: Sequence[Region]) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""From one candidate to a question that has passed the four filters, or to the stage at which it fell."""
+"""Drafts a question from one candidate and runs the filters on it, noting the first that it fails."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -17,18 +17,15 @@ _POINTS_AT_ITS_SOURCE = re.compile(
     r"|\b(our|we|shown (above|below|here))\b|\bthe (authors|proposed (method|model|approach))\b(?! (of|in|for)\b)",
     re.IGNORECASE,
 )
-_ALIKE = 85  # of 100
-_PROSE = 6000  # characters
+_MIN_SIMILARITY = 85  # of 100
+_MAX_PROSE = 6000  # characters
 
 
 def stands_alone(question: str, answer: str) -> bool:
-    """It is a question, points at no source, and holds its answer only as one of several choices."""
+    """Whether a question is long enough, points at no source, and holds its answer only as one of several choices."""
     gives_away = mentions(answer, question) and not re.search(r"\bor\b", question)
-    return (
-        len(question.split()) + len(question) // 20 > 2
-        and not gives_away
-        and not _POINTS_AT_ITS_SOURCE.search(question)
-    )
+    long_enough = len(question.split()) + len(question) // 20 > 2
+    return long_enough and not gives_away and not _POINTS_AT_ITS_SOURCE.search(question)
 
 
 def telling_prose(question: str, answer: str, page: int, prose: Sequence[tuple[int, str]]) -> str:
@@ -38,7 +35,7 @@ def telling_prose(question: str, answer: str, page: int, prose: Sequence[tuple[i
         at, text = prose[place]
         return mentions(answer, text), at == page, fuzz.token_set_ratio(question, text, processor=utils.default_process)
 
-    chosen, room = [], _PROSE
+    chosen, room = [], _MAX_PROSE
     for place in sorted(range(len(prose)), key=likelihood, reverse=True):
         if room > 0:
             chosen.append((place, prose[place][1][:room]))
@@ -47,18 +44,19 @@ def telling_prose(question: str, answer: str, page: int, prose: Sequence[tuple[i
 
 
 class DuplicateFilter:
-    """Questions that differ in a name and in their answers are two, however alike their words."""
+    """Rejects a question that repeats an earlier one's words, or has similar words and the same answer."""
 
     def __init__(self) -> None:
         self._asked: set[str] = set()
         self._by_answer: dict[str, list[str]] = defaultdict(list)
 
     def admits(self, question: str, answer: str) -> bool:
-        """False for a near-duplicate of one that it has admitted."""
+        """Whether a question is new, in which case it is remembered."""
         words = " ".join(utils.default_process(question).split())
-        rivals = self._by_answer[" ".join(utils.default_process(answer).split())]
-        if words in self._asked or process.extractOne(words, rivals, scorer=fuzz.token_sort_ratio, score_cutoff=_ALIKE):
+        same_answer = self._by_answer[" ".join(utils.default_process(answer).split())]
+        similar = process.extractOne(words, same_answer, scorer=fuzz.token_sort_ratio, score_cutoff=_MIN_SIMILARITY)
+        if words in self._asked or similar:
             return False
         self._asked.add(words)
-        rivals.append(words)
+        same_answer.append(words)
         return True

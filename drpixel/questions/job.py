@@ -1,4 +1,4 @@
-"""`questions`: tries candidates in rounds until the count is reached or the corpus is spent."""
+"""`questions`: tries candidates in rounds until there are enough questions or no candidates are left."""
 
 import math
 from collections import Counter
@@ -24,13 +24,13 @@ from drpixel.runtime.ledger import Ledger, digest
 from drpixel.runtime.limits import Stopped
 
 _STAGES = (*get_args(Filter), "not_duplicate")
-_LEAST_YIELD = 0.1  # that a round is planned for, so that a bad start does not commit the whole corpus
+_MIN_PASS_RATE = 0.1  # that a round is planned for, so that a bad start does not commit the whole corpus
 _OUTAGE = 5  # failures, in rounds that had nothing else
 
 
 @dataclass
 class Tally:
-    """What has come of the candidates so far."""
+    """Counts the outcomes of the candidates tried so far, and holds the questions that are kept."""
 
     wanted: dict[str, int]
     tried: Counter[str] = field(default_factory=Counter)  # by modality
@@ -40,16 +40,16 @@ class Tally:
     malformed: list[dict[str, str]] = field(default_factory=list)
     outages: list[dict[str, str]] = field(default_factory=list)
     tokens: int = 0
-    novelty: DuplicateFilter = field(default_factory=DuplicateFilter)
+    duplicates: DuplicateFilter = field(default_factory=DuplicateFilter)
 
     def next_round(self, room: float, spent: Container[str]) -> dict[str, int]:
-        """Enough candidates for what is lacking at the yield so far. Within `room`, the modalities take turns."""
+        """How many candidates of each modality to try next, at the pass rate so far. At most `room` in all."""
         needed = {name: self._needed(name) for name in self.wanted if name not in spent}
         turns = sorted(((turn + 0.5) / count, name) for name, count in needed.items() for turn in range(count))
         return Counter(name for _, name in turns[: int(min(room, len(turns)))])
 
     def _needed(self, name: str) -> int:
-        share = max(_LEAST_YIELD, (self.passed[name] + 1) / (self.tried[name] + 1))
+        share = max(_MIN_PASS_RATE, (self.passed[name] + 1) / (self.tried[name] + 1))
         return math.ceil((self.wanted[name] - self.passed[name]) / share)
 
     def add(self, task: Task, error: str, record: str) -> None:
@@ -62,7 +62,7 @@ class Tally:
         self.tokens += attempt.tokens
         if attempt.malformed:
             self.malformed.append({"id": place, "reason": attempt.malformed})
-        elif attempt.fell_at or not self.novelty.admits(attempt.question, attempt.answer):
+        elif attempt.fell_at or not self.duplicates.admits(attempt.question, attempt.answer):
             self.fell[attempt.fell_at or "not_duplicate"] += 1
         else:
             self.passed[name] += 1
@@ -70,7 +70,7 @@ class Tally:
                 self.kept.append((task, attempt))
 
     def funnel(self) -> list[dict[str, Any]]:
-        """Shares are of the candidates that came to a verdict."""
+        """How many candidates are left after each filter. Shares leave out malformed replies and outages."""
         left = judged = self.tried.total() - len(self.malformed) - len(self.outages)
         return [
             {"stage": stage, "left": (left := left - self.fell[stage]), "share": left / max(1, judged)}
@@ -81,7 +81,7 @@ class Tally:
 def build_questions(
     out: Location, corpus: Corpus, settings: Settings, limit: int | None = None, bars: Bars = no_bars
 ) -> dict[str, Any]:
-    """Tries at most `limit` candidates. Called again, it pays only for those that have no outcome yet."""
+    """Writes questions to `out` from at most `limit` candidates. Called again, it reuses the stored outcomes."""
     snapshot, sets, tally = Snapshot(corpus), QuestionSet(out), Tally(quotas(settings.questions))
     ledger = Ledger(f"{sets.uri}/attempts.lance")
     grader = grader_of(settings.judge) or files_digest("drpixel.evaluation.match")

@@ -70,11 +70,11 @@ class QuestionSet:
         return [decided.get(entry.id, entry) for entry in self.drafts().entries]
 
     def draft(self, entries: Sequence[Entry], corpus: str, eval_share: float) -> None:
-        """Adds those that are new, in region and in words. A paper never changes sides: it may have been trained on."""
-        earlier, novelty = self.drafts(), DuplicateFilter()
+        """Adds the new entries and assigns splits by paper. A paper keeps its split: it may have been trained on."""
+        earlier, duplicates = self.drafts(), DuplicateFilter()
         known = {entry.id: entry for entry in earlier.entries}
         for entry in (*earlier.entries, *entries):
-            if novelty.admits(entry.question, entry.answer):
+            if duplicates.admits(entry.question, entry.answer):
                 known.setdefault(entry.id, entry)
         entries = list(known.values())
         splits, sizes = earlier.splits, Counter(entry.paper for entry in entries)
@@ -102,12 +102,8 @@ class QuestionSet:
 
 
 def _as_drpixelbench(entry: Entry) -> dict[str, object]:
-    """Its pages count from 0."""
+    """An entry in drpixelbench's format, whose pages count from 0."""
     arxiv = _ARXIV.fullmatch(entry.doc)
     kept = {name: asdict(entry)[name] for name in ("question", "modality", "doc", "review")}
-    return {
-        "qid": entry.id,
-        "gold_answer": entry.answer,
-        "arxiv": arxiv and arxiv[1],
-        "page": entry.pages[0] - 1,
-    } | kept
+    page = entry.pages[0] - 1
+    return {"qid": entry.id, "gold_answer": entry.answer, "arxiv": arxiv and arxiv[1], "page": page, **kept}

@@ -15,7 +15,7 @@ from drpixel.runtime.ledger import digest
 
 _FIRST_DOCUMENTS = 4
 _MOST_DOCUMENTS = 2000  # analysed at a time
-_BARREN = 200  # documents in a row without a modality, after which the corpus is taken to have no more of it
+_MAX_MISSES = 200  # documents in a row without a modality, after which the corpus is taken to have no more of it
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Task:
 
 
 def quotas(settings: QuestionSettings) -> dict[str, int]:
-    """The count, divided by the mix. The largest remainders are rounded up."""
+    """How many questions of each modality are wanted: the count split by the mix, largest remainders rounded up."""
     mix = settings.mix or dict.fromkeys(MODALITIES, 1.0)
     exact = {name: settings.count * mix[name] / sum(mix.values()) for name in MODALITIES if mix.get(name)}
     short = settings.count - sum(map(int, exact.values()))
@@ -35,14 +35,14 @@ def quotas(settings: QuestionSettings) -> dict[str, int]:
 
 
 class Sampler:
-    """Documents and candidates are drawn by a hash of their content, so the same ones come first on every run."""
+    """Draws candidates in the order of a seeded hash of their content, so the same ones come first on every run."""
 
     def __init__(self, snapshot: Snapshot, settings: Settings, writer: str, job: Job) -> None:
-        self._snapshot, self._settings, self._author, self._job = snapshot, settings, writer, job
+        self._snapshot, self._settings, self._writer, self._job = snapshot, settings, writer, job
         documents = snapshot.documents_at(list(snapshot.rows.values()))
-        self._unread = deque(sorted(documents, key=lambda document: self._lot(document.content)))
+        self._unread = deque(sorted(documents, key=lambda document: self._seeded_hash(document.content)))
         self._waiting: dict[str, deque[Task]] = {name: deque() for name in MODALITIES}
-        self._batch, self._barren = _FIRST_DOCUMENTS, dict.fromkeys(MODALITIES, 0)
+        self._batch, self._misses = _FIRST_DOCUMENTS, dict.fromkeys(MODALITIES, 0)
 
     @property
     def spent(self) -> set[str]:
@@ -57,19 +57,29 @@ class Sampler:
         return [self._waiting[name].popleft() for name, count in counts.items() for _ in range(count)]
 
     def _may_find(self, modality: str) -> bool:
-        return bool(self._unread) and self._barren[modality] < _BARREN
+        return bool(self._unread) and self._misses[modality] < _MAX_MISSES
 
     def _read(self, documents: list[Document]) -> None:
         self._job.connect()
         with self._job.bars("pages") as progress:
             analyse_corpus(self._snapshot, self._settings, [document.doc for document in documents], progress)
         for document in documents:
-            candidates = sorted(candidates_of(regions_of(self._snapshot.corpus, document.serial)), key=self._lot)
+            found = candidates_of(regions_of(self._snapshot.corpus, document.serial))
+            candidates = sorted(found, key=lambda candidate: self._seeded_hash(_hashed_text(candidate)))
             for name, waiting in self._waiting.items():
                 own = [candidate for candidate in candidates if candidate.modality == name]
-                self._barren[name] = 0 if own else self._barren[name] + 1
+                self._misses[name] = 0 if own else self._misses[name] + 1
                 for candidate in own[: self._settings.questions.per_document]:
-                    waiting.append(Task(digest(self._author, document.content, candidate), document, candidate))
+                    key = digest(self._writer, document.content, _hashed_text(candidate))
+                    waiting.append(Task(key, document, candidate))
 
-    def _lot(self, thing: object) -> str:
-        return digest(self._settings.questions.seed, thing)
+    def _seeded_hash(self, text: str) -> str:
+        return digest(self._settings.questions.seed, text)
+
+
+def _hashed_text(candidate: Candidate) -> str:
+    """The text that is hashed for a candidate's key and drawing order. Any change, even to "Lead", changes both."""
+    return (
+        f"Lead(modality={candidate.modality!r}, page={candidate.page!r}, box={candidate.box!r}, "
+        f"text={candidate.text!r}, nearby={candidate.nearby!r})"
+    )

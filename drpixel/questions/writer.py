@@ -1,4 +1,4 @@
-"""The model's part in writing a question. Every reply must fit a schema."""
+"""Prompts the model for facts, a question and answers to it. Every reply must fit a schema."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -45,19 +45,19 @@ class Malformed(Exception):
 
 
 class QuestionWriter:
-    """Serves one candidate, and counts what that costs."""
+    """Makes the model's requests for one candidate, and counts their tokens."""
 
     def __init__(self, model: ChatModel) -> None:
         self._model = model
         self.usage = Usage()
 
     def facts(self, candidate: Candidate, picture: bytes | None) -> list[str]:
-        """Of a table, figure or equation, only those that the prose does not give away."""
+        """Lists a candidate's facts. Of a table, figure or equation, only those that the prose does not give away."""
         found = self._ask(Facts, "facts", picture, candidate=candidate).facts
         return [item.fact for item in found if candidate.modality == "text" or not item.stated_nearby]
 
     def draft(self, title: str, summary: str, facts: Sequence[str]) -> Draft:
-        """It never sees the document's body, so the question cannot borrow that page's words."""
+        """Writes and rewords a question. The model never sees the page, so it cannot borrow the page's words."""
         draft = self._ask(Draft, "draft", None, title=title, summary=summary, facts=facts)
         draft.question = self._ask(Rewording, "reword", None, question=draft.question).question
         return draft

@@ -1,4 +1,4 @@
-"""Two operations at which torch is slow on a CPU, and which are most of a small model's training there."""
+"""Faster attention and dropout for CPUs, where torch's own take most of a small model's training time."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def blocked_attention(
 
 
 class Dropout(torch.nn.Dropout):
-    """Draws four decisions from each random number, where torch draws one."""
+    """Dropout that draws four decisions from each random number, where torch draws one."""
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         if not self.training:

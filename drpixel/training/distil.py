@@ -1,4 +1,4 @@
-"""All four stages, in one folder."""
+"""`distil`: runs rollouts, credit, weights and training in one folder."""
 
 from dataclasses import asdict
 from typing import Any, get_args
@@ -25,7 +25,7 @@ _TOLERATED = 0.05  # a few rollouts may fail every time, as on a page that the e
 def distil(
     selection: TrainingQuestions, out: Location, corpus: Corpus, settings: Settings, bars: Bars = no_bars
 ) -> dict[str, Any]:
-    """Each stage's report. Called again, it does only what is missing."""
+    """Runs the four stages and returns the report of each. Called again, it does only what is missing."""
     folder, arm = absolute(out), settings.weights.arm
     require_base_model(settings)  # both before the teacher is paid
     require_vision(settings.reader.model)
@@ -45,10 +45,10 @@ def distil(
         reports: dict[str, Any] = {"rollouts": asdict(rollouts)}
         file = ExampleFile(rollouts.out)
         if settings.weights.needs_credit:
-            reports["credit"] = asdict(
-                write_credits(file, file := ExampleFile(f"{folder}/credit.jsonl"), settings, bars)
-            )
-        weighed = write_weights(file, file := ExampleFile(f"{folder}/train-{arm}.jsonl"), settings.weights)
+            trajectories, file = file, ExampleFile(f"{folder}/credit.jsonl")
+            reports["credit"] = asdict(write_credits(trajectories, file, settings, bars))
+        training_file = ExampleFile(f"{folder}/train-{arm}.jsonl")
+        weighed = write_weights(file, training_file, settings.weights)
         reports["weights"] = {name: asdict(rate) for name, rate in mask_rates(weighed).items()}
         with bars("steps") as progress:
-            return reports | {"train": asdict(train(file, f"{folder}/{arm}", settings, progress))}
+            return reports | {"train": asdict(train(training_file, f"{folder}/{arm}", settings, progress))}

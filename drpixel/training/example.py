@@ -1,4 +1,4 @@
-"""A trajectory as training data: its turns as the student is to write them, and what each has earned."""
+"""A trajectory as training data: its turns as the student is to write them, with their credits or weights."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -61,7 +61,7 @@ class Example:
 
 
 def from_trajectory(episode: Trajectory, images: Mapping[str, str], is_gold: Callable[[View], bool] | None) -> Example:
-    """Shows every image, those that had left the teacher's context too. `images` has the path of each view's."""
+    """Makes an example with every image, even those that left the teacher's context. `images` has paths by view."""
     # Messages carry images as bytes. Here those bytes are their paths.
     messages = dialogue(replace(episode, image=images.get("", "").encode()), lambda view: images[view.id].encode())
     steps, step, unfound = iter(episode.steps), None, True
@@ -78,6 +78,5 @@ def from_trajectory(episode: Trajectory, images: Mapping[str, str], is_gold: Cal
                 turn, unfound = replace(turn, finds_evidence=finds), unfound and not finds
         turns.append(turn)
     paths = tuple(image.decode() for message in messages for image in message.images)
-    return Example(
-        tuple(turns), paths, answer=without_citations(step.action.argument) if step and step.action else None
-    )
+    answer = without_citations(step.action.argument) if step and step.action else None
+    return Example(tuple(turns), paths, answer=answer)

@@ -24,7 +24,7 @@ class ExampleFile:
 
     @staticmethod
     def at(location: str | os.PathLike[str], *names: str) -> "ExampleFile":
-        """A file, or in a run's folder the first of `names` that is there."""
+        """The file at `location`, or if that is a folder, the first of `names` that is in it."""
         uri = absolute(location)
         with storage_errors(f"read {uri}"):
             paths = [f"{uri}/{name}" for name in names] if filesystem(uri).isdir(uri) else [uri]
@@ -35,7 +35,7 @@ class ExampleFile:
         return self.uri.rpartition("/")[0]
 
     def read(self) -> dict[int, Example]:
-        """By line number."""
+        """Reads the examples, by line number."""
         with storage_errors(f"read {self.uri}"), filesystem(self.uri).open(self.uri, "r", encoding="utf-8-sig") as file:
             examples = {number: self._parse(number, line) for number, line in enumerate(file, 1) if line.strip()}
         if not examples:
@@ -49,12 +49,12 @@ class ExampleFile:
         return image if is_remote(image) or os.path.isabs(image) else f"{self.folder}/{image}"
 
     def moved(self, examples: Iterable[Example], to: "ExampleFile") -> Iterator[Example]:
-        """The examples with their images named so that they are found from another file."""
+        """Yields the examples with image paths that are valid from the file `to`."""
         for example in examples:
-            yield example if to.folder == self.folder else replace(example, images=self._followed(example.images))
+            yield example if to.folder == self.folder else replace(example, images=self._absolute_paths(example.images))
 
-    def _followed(self, images: tuple[str, ...]) -> tuple[str, ...]:
-        """Paths that lead nowhere from here are meant for another machine, and stay."""
+    def _absolute_paths(self, images: tuple[str, ...]) -> tuple[str, ...]:
+        """Makes image paths absolute if the first exists. If not, they are meant for another machine, and stay."""
         found = images and filesystem(first := self.resolve(images[0])).exists(first)
         return tuple(map(self.resolve, images)) if found else images
 
@@ -80,9 +80,8 @@ def with_parts(example: Example) -> Example:
             thought, tag, rest = turn.content.partition("</think>")
             reasoning = thought + tag if tag and not thought.lstrip().startswith("<call_tool") else ""
             got_result = reply and (reply.role == "tool" or reply.content.lstrip().startswith("<tool_output>"))
-            is_search = turn.cf_query is not None or (
-                "<call_tool" in (rest if reasoning else turn.content) and got_result
-            )
+            calls_tool = "<call_tool" in (rest if reasoning else turn.content)
+            is_search = turn.cf_query is not None or (calls_tool and got_result)
             turns[place] = replace(turn, reasoning=reasoning, is_search=bool(reply and is_search))
     answer = example.answer
     if not answer or answer not in without_citations(turns[-1].call):  # it may have been edited
@@ -92,7 +91,7 @@ def with_parts(example: Example) -> Example:
 
 
 def as_json(example: Example) -> bytes:
-    """The record without what follows from its text, to key work by."""
+    """An example as JSON, without the fields that are derived from its text. Keys of stored work are made from it."""
     derived: Any = {"answer": True, "messages": {"__all__": {"reasoning", "is_search"}}}
     return _JSON.dump_json(example, exclude_none=True, exclude=derived)
 

@@ -9,7 +9,7 @@ from drpixel.config import Settings, load_settings
 from drpixel.errors import UsageError
 from drpixel.storage import filesystem, storage_errors, write_whole
 
-_NOTE = "rollouts.yaml"
+_FILE = "rollouts.yaml"
 _PROTOCOL = ("pages_per_search", "skip_pages_in_view", "require_citation", "count_pages_from")
 
 
@@ -28,18 +28,18 @@ def require_base_model(settings: Settings) -> None:
 
 def note_settings(folder: str, settings: Settings) -> None:
     noted = {"profile": settings.profile, "reader": {"model": settings.reader.model}, "agent": protocol_of(settings)}
-    write_whole(f"{folder}/{_NOTE}", [yaml.safe_dump(noted).encode()])
+    write_whole(f"{folder}/{_FILE}", [yaml.safe_dump(noted).encode()])
 
 
 def pass_on(source: str, folder: str) -> None:
-    """So that the next stage finds the note beside its input. A folder with rollouts of its own keeps theirs."""
+    """Copies rollouts.yaml to `folder`, for the next stage to find. A folder with its own rollouts keeps its own."""
     with storage_errors(f"read {source}"):
         own = source == folder or filesystem(folder).exists(f"{folder}/rollouts.lance")
-        if not own and filesystem(source).exists(path := f"{source}/{_NOTE}"):
-            write_whole(f"{folder}/{_NOTE}", [filesystem(path).cat_file(path)])
+        if not own and filesystem(source).exists(path := f"{source}/{_FILE}"):
+            write_whole(f"{folder}/{_FILE}", [filesystem(path).cat_file(path)])
 
 
 def inherited_settings(folder: str, config: Sequence[str], overrides: Sequence[str]) -> Settings:
     with storage_errors(f"read {folder}"):
-        noted = filesystem(folder).exists(path := f"{folder}/{_NOTE}")
+        noted = filesystem(folder).exists(path := f"{folder}/{_FILE}")
         return load_settings(config, overrides, remembered=noted and yaml.safe_load(filesystem(path).cat_file(path)))

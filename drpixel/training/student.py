@@ -19,7 +19,7 @@ _COSTLY_ENCODER = 0.1  # of the model's parameters
 
 
 class Student(VisionLanguageModel):
-    """Its image encoder is frozen, so what `credit` has encoded, `train` can read from `folder`.
+    """The frozen base model. It caches image features in `folder`, so that `train` can reuse those of `credit`.
 
     That pays only in a small model. In a large one the encoder is a small part of the work, and its output is large.
     """

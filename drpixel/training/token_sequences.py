@@ -1,4 +1,4 @@
-"""From an example to the messages that the agent would send, and on to tokens and their weights."""
+"""Turns an example into the messages that the agent would send, and those into tokens with weights."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Weighted:
 
 
 def load_picture(uri: str, max_pixels: int) -> bytes:
-    """With the pixels that the agent would show at this size."""
+    """Reads an image, and resizes it as the agent would for `max_pixels`."""
     with storage_errors(f"read {uri}"):  # an outage is no fault of the example's, and must not cost it
         try:
             return question_picture(filesystem(uri).cat_file(uri), Display(max_pixels))
@@ -46,7 +46,7 @@ def load_pictures(example: Example, file: ExampleFile, max_pixels: int) -> list[
 
 
 def as_messages(turns: Sequence[Turn], pictures: Sequence[bytes]) -> list[Message]:
-    """One for each turn. A tool's result is a user's message, as it is at inference."""
+    """A chat message for each turn. A tool's result is a user's message, as it is at inference."""
     images = iter(pictures)
 
     def parts(turn: Turn) -> Iterator[Part]:
@@ -66,7 +66,7 @@ def encode(template: "ChatTemplate", messages: Sequence[Message], max_tokens: in
 
 
 def weighted(template: "ChatTemplate", example: Example, pictures: Sequence[bytes], max_tokens: int) -> Weighted:
-    """Assistant messages in a row are one turn, whose end-of-turn tokens have the weight of the last."""
+    """Tokenises and weighs an example. Adjacent assistant messages are one turn, whose end has the last's weight."""
     turns: list[Turn] = []
     spans: list[tuple[int, int, int, float]] = []  # a turn, its characters, and their weight
     for by_assistant, group in groupby(example.messages, lambda turn: turn.role == "assistant"):

@@ -21,7 +21,7 @@ class Benchmark:
 
 
 def read_benchmark(source: str, language: str = "english") -> Benchmark:
-    """`source` is a file, a folder or a Hugging Face name. The layout is told by the names of the fields."""
+    """Reads questions from a file, a folder or a Hugging Face name, and detects the format from the field names."""
     files = locate(source)
     rows = [row for name in files.questions() for row in read_rows(files.root / name)]
     if not rows:

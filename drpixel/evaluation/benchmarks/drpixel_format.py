@@ -1,4 +1,4 @@
-"""drpixel's own question file."""
+"""Reads drpixel's own format of question file."""
 
 import difflib
 import unicodedata
@@ -7,16 +7,16 @@ from drpixel.evaluation.benchmarks import fields
 from drpixel.evaluation.benchmarks.rows import Row
 from drpixel.evaluation.question import Evidence, Question
 
-_ALSO = {"query": "question", "page": "pages", "document": "doc", "docs": "doc"}
+_ALIASES = {"query": "question", "page": "pages", "document": "doc", "docs": "doc"}
 
 
 def own(row: Row) -> Question:
-    row = _renamed(row)
+    row = _with_aliases(row)
     if "question" not in row.fields:
         near = difflib.get_close_matches("question", row.fields, n=1)
         raise row.fault("has no question" + (f"; rename the field {near[0]!r}" if near else ""))
     text, label = row.required("question"), unicodedata.normalize("NFKC", row.text("modality")).lower().rstrip(".")
-    evidence = [item for entry in row.each("evidence") for item in _evidence(_renamed(entry), required=True)]
+    evidence = [item for entry in row.each("evidence") for item in _evidence(_with_aliases(entry), required=True)]
     return Question(
         row.text("id") or fields.content_id(text, row.text("image")),
         text,
@@ -27,8 +27,8 @@ def own(row: Row) -> Question:
     )
 
 
-def _renamed(row: Row) -> Row:
-    aliased = {name: row.fields[alias] for alias, name in _ALSO.items() if alias in row.fields}
+def _with_aliases(row: Row) -> Row:
+    aliased = {name: row.fields[alias] for alias, name in _ALIASES.items() if alias in row.fields}
     return Row(row.file, row.place, {**aliased, **row.fields})
 
 

@@ -1,4 +1,4 @@
-"""The values that several layouts share: pages, modalities, pictures and ids."""
+"""Parses the fields that several benchmark formats share: pages, modalities, pictures and ids."""
 
 import hashlib
 import math
@@ -21,7 +21,7 @@ _MODALITIES = {
 
 
 def pages(row: Row, name: str, *, first: int = 1) -> list[int]:
-    """Counted from 1, out of `3`, `[3, 4]`, `3; 4` or `3-5` in a layout that counts from `first`."""
+    """Parses `3`, `[3, 4]`, `3; 4` or `3-5` into page numbers from 1. The file counts its pages from `first`."""
     text = re.sub(r"\s*[-–]\s*", "-", row.text(name))
     found: list[int] = []
     for part in re.sub(r"[][(){},;|]|\b(?:pp?\.|pages?|and)", " ", text, flags=re.IGNORECASE).split():
@@ -35,7 +35,7 @@ def pages(row: Row, name: str, *, first: int = 1) -> list[int]:
 
 
 def evidence(doc: str, numbers: Sequence[int] = (), grade: float = 1) -> tuple[Evidence, ...]:
-    """Without pages, the document as a whole. A grade of 0 marks what was judged irrelevant."""
+    """Evidence for each page, or for the whole document if there are no pages. Grade 0 (irrelevant) gives none."""
     if not doc or not grade:
         return ()
     return tuple(Evidence(doc, page, grade) for page in numbers) or (Evidence(doc, None, grade),)
@@ -49,17 +49,17 @@ def grade(row: Row, name: str) -> float:
 
 
 def modality(labels: Iterable[str]) -> str:
-    """Of several kinds of evidence the most visual, since that is what a text pipeline loses."""
+    """The most visual modality among the labels, since that is what a text pipeline loses."""
     given = {label.lower() for label in labels}
     return next((name for name, words in _MODALITIES.items() if given.intersection(words)), "")
 
 
 def picture(row: Row, name: str) -> str:
-    """A relative path starts from the question file."""
+    """The absolute path of a row's picture, or "". A relative path starts from the question file's folder."""
     path = row.text(name).replace("\\", "/")
     return path and str((row.file.parent / Path(path).expanduser()).absolute())
 
 
 def content_id(*parts: str) -> str:
-    """For a record without an id. Unlike a row's number, it survives sorting and editing the file."""
+    """An id hashed from a record's text. Unlike a row's number, it survives sorting and editing the file."""
     return "q" + hashlib.sha256("\0".join(parts).encode()).hexdigest()[:10]

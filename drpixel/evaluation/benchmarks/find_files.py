@@ -14,14 +14,14 @@ _HUB_NAME = re.compile(r"(hf://(?:datasets/)?)?(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 _SHARD = re.compile(r"-\d+-of-\d+")
 _PAGES = re.compile(r"(^|[/-])(corpus|docs)[./-]")
 _QRELS = re.compile(r"(^|/)qrels[./-]")
-_OTHER = re.compile(r"(^|/)(\.|(index|\w*metadata|dataset_info\w*)[./])")
+_IGNORED = re.compile(r"(^|/)(\.|(index|\w*metadata|dataset_info\w*)[./])")
 # Where a folder has several files of records, the first of these that matches names the questions.
-_LIKELY = (r"(^|/)(irpapers-)?queries[./]", "combined_val", "test_data", "quer|question|bench", "")
+_QUESTION_PATTERNS = (r"(^|/)(irpapers-)?queries[./]", "combined_val", "test_data", "quer|question|bench", "")
 
 
 @dataclass(frozen=True)
 class Files:
-    """Relative names under `root`; of a data set on the hub, only those that were fetched are there."""
+    """A benchmark's files, by name under `root`. Of a data set on the hub, only those that were fetched are there."""
 
     name: str
     root: Path
@@ -29,12 +29,13 @@ class Files:
     chosen: str = ""  # the question file, if the user named it
 
     def questions(self) -> list[str]:
-        """One file, or the shards of one."""
+        """The name of the question file, or the names of its shards."""
         if self.chosen:
             return [self.chosen]
         others = {*self.pages(), *self.qrels()}
         records = [name for name in self._records() if name not in others]
-        found = next(filter(None, ([name for name in records if re.search(mark, name)] for mark in _LIKELY)), [])
+        matching = ([name for name in records if re.search(pattern, name)] for pattern in _QUESTION_PATTERNS)
+        found = next(filter(None, matching), [])
         if not found:
             raise DrpixelError(f"{self.name} holds no question file (JSONL, JSON, CSV or Parquet).")
         if len({_SHARD.sub("", name) for name in found}) > 1:
@@ -48,16 +49,16 @@ class Files:
         return [name for name in self._records() if _QRELS.search(name)]
 
     def for_questions(self) -> list[str]:
-        """Never a whole data set, which can be hundreds of gigabytes."""
+        """The files to download to read the questions. A whole data set can be hundreds of gigabytes."""
         companions = [name for name in self.names if re.search(r"(^|/)metadata/.*\.json$|\.(png|jpe?g)$", name)]
         return [*self.questions(), *companions, *(self.qrels() and self.qrels() + self.pages())]
 
     def _records(self) -> list[str]:
-        return [name for name in self.names if name.lower().endswith(SUFFIXES) and not _OTHER.search(name)]
+        return [name for name in self.names if name.lower().endswith(SUFFIXES) and not _IGNORED.search(name)]
 
 
 def locate(source: str, needed: Callable[[Files], list[str]] = Files.for_questions) -> Files:
-    """`source` is a path or URI, `owner/name` on Hugging Face, or `hf://owner/name/file` for one file there."""
+    """Finds the files at a path or URI, or fetches `owner/name` or `hf://owner/name/file` from Hugging Face."""
     path = Path(source).absolute() if source.startswith("hf://") else local_copy(source).absolute()
     if path.is_dir():
         return Files(path.resolve().name, path, _names(path))

@@ -25,7 +25,7 @@ def place_of(row: Row) -> tuple[str, int]:
 
 
 def unpack(source: str, folder: Path) -> list[Path]:
-    """One PDF for each document. A page that the benchmark lacks is left blank, so the others keep their numbers."""
+    """Writes one PDF for each document. A missing page is left blank, so that the others keep their numbers."""
     files = locate(source, Files.pages)
     if not (names := [files.chosen] if files.chosen else files.pages()):
         raise DrpixelError(f"{source} has no table of page images (corpus or docs); ingest its PDFs instead.")

@@ -1,4 +1,4 @@
-"""The published layouts that have one record a question."""
+"""Reads the published benchmark formats that have one record for each question."""
 
 import json
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def m3sciqa(row: Row) -> Question:
 
 
 def airqa(row: Row) -> Question:
-    """Its questions say "this paper" and "the anchor PDF", so they are told which papers those are."""
+    """Reads an AirQA row, and adds its anchor papers' titles to the question, which only says "this paper"."""
     anchors, references = ([item.text(name) for item in row.each(name)] for name in ("anchor_pdf", "reference_pdf"))
     check = json.loads(json.dumps(row.nested("evaluator"), default=float))
     try:
@@ -71,7 +71,7 @@ _LAYOUTS = {
 
 
 def layout_of(names: set[str]) -> Callable[[Row], Question]:
-    """By the fields that a file has. It decides how pages are counted."""
+    """Detects the benchmark from a file's fields. Benchmarks differ in whether pages count from 0."""
     return next((read for marks, read in _LAYOUTS.items() if names.issuperset(marks)), own)
 
 

@@ -1,4 +1,4 @@
-"""The records of a JSONL, JSON, CSV or Parquet file, each knowing where it stood."""
+"""Reads the records of a JSONL, JSON, CSV or Parquet file, with the line or row number of each for errors."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 
 _HEADINGS = {"question", "query", "corpus_id", "pdf_id"}  # one of them marks the header row
 _TITLE_ROWS = 30
-_INK = re.compile(r"[^\s\ufeff]")
+_NON_SPACE = re.compile(r"[^\s\ufeff]")
 # As a float, the document 2310.10 would become 2310.1.
 _JSON = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda name: None, strict=False)
 
@@ -46,7 +46,7 @@ class Row:
         return text
 
     def nested(self, name: str) -> Any:
-        """A list or an object, which a CSV cell holds as JSON."""
+        """A field that may be a list or an object. A CSV cell holds those as JSON, which is parsed."""
         value = self.fields.get(name)
         if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
             return value
@@ -66,7 +66,7 @@ class Row:
 
 
 def read_rows(file: Path, without: Sequence[str] = ()) -> Iterator[Row]:
-    """Skips empty records. `without` names Parquet columns that are too large to read for nothing."""
+    """Yields a file's non-empty records. `without` names large Parquet columns to leave unread."""
     suffix = file.suffix.lower()
     try:
         if suffix == ".parquet":
@@ -86,14 +86,14 @@ def read_rows(file: Path, without: Sequence[str] = ()) -> Iterator[Row]:
         raise DrpixelError(f"{file} cannot be read: {error.strerror or first_line(error)}.") from None
 
 
-def _name(heading: str) -> str:
+def _field_name(heading: str) -> str:
     return "_".join(heading.lower().split())
 
 
 def _row(file: Path, place: str, record: Any) -> Row:
     if not isinstance(record, dict):
         raise DrpixelError(f"{file}, {place}, is not an object with named fields.")
-    return Row(file, place, {_name(name): value for name, value in record.items()})
+    return Row(file, place, {_field_name(name): value for name, value in record.items()})
 
 
 def _parquet(file: Path, without: Sequence[str]) -> Iterator[Row]:
@@ -104,15 +104,15 @@ def _parquet(file: Path, without: Sequence[str]) -> Iterator[Row]:
 
 
 def _json(file: Path, text: str) -> Iterator[Row]:
-    """Any run of objects and arrays, so it does not matter whether the name says JSON or JSONL."""
+    """Reads any sequence of JSON objects and arrays, so it does not matter whether the name says JSON or JSONL."""
     end, line, start = 0, 1, 0
-    while begin := _INK.search(text, end):
+    while begin := _NON_SPACE.search(text, end):
         line, start = line + text.count("\n", start, begin.start()), begin.start()
         try:
             value, end = _JSON.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise DrpixelError(f"{file}, line {error.lineno}, is not valid JSON: {error.msg}.") from None
-        if isinstance(value, dict) and not _HEADINGS & set(map(_name, value)):
+        if isinstance(value, dict) and not _HEADINGS & set(map(_field_name, value)):
             value = value.get("questions") or value.get("data") or value
         if isinstance(value, list):
             yield from (_row(file, f"record {number}", record) for number, record in enumerate(value, 1))
@@ -123,7 +123,7 @@ def _json(file: Path, text: str) -> Iterator[Row]:
 def _csv(file: Path, text: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     delimiter, header = _header(file, text[: 1 << 16])
-    names = list(map(_name, header))
+    names = list(map(_field_name, header))
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise DrpixelError(f"{file} has two columns named {twice[0]}; rename one.")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -141,12 +141,12 @@ def _csv(file: Path, text: str) -> Iterator[Row]:
 
 
 def _header(file: Path, text: str) -> tuple[str, list[str]]:
-    """The delimiter that makes the widest row of headings, whatever titles stand above that row."""
+    """Finds the delimiter and the header row: the widest row of headings, even if title rows stand above it."""
     found = [
         (delimiter, cells)
         for delimiter in ",;\t|"
         for cells in islice(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), _TITLE_ROWS)
-        if _HEADINGS & set(map(_name, cells))
+        if _HEADINGS & set(map(_field_name, cells))
     ]
     if not found:
         raise DrpixelError(f"{file} has no header row with a column named question.")
@@ -155,5 +155,5 @@ def _header(file: Path, text: str) -> tuple[str, list[str]]:
 
 
 def _cell(text: str) -> str:
-    """`="007"` is how a CSV file tells a spreadsheet to keep a number as text."""
+    """Strips a cell and unwraps `="007"`, which is how a CSV file tells a spreadsheet to keep a number as text."""
     return re.sub(r'^="([^"]*)"$', r"\1", text.strip())

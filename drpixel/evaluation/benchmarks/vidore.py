@@ -1,4 +1,4 @@
-"""ViDoRe V3, whose queries, pages and judgements are three tables."""
+"""Reads ViDoRe V3, whose queries, pages and relevance judgements are three tables."""
 
 from collections import defaultdict
 from collections.abc import Sequence

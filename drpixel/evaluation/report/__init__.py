@@ -20,7 +20,7 @@ _TEMPLATES = Environment(loader=PackageLoader("drpixel.evaluation"), undefined=S
 
 
 def write_report(results: Results, scored: Sequence[Scored], *, pages: bool = True) -> str:
-    """Returns the tables as Markdown."""
+    """Writes the report's files to the results folder, and returns its tables as Markdown."""
     from drpixel.evaluation.report.plots import plots_of
 
     benchmarks = arms_by_benchmark(scored)
@@ -39,15 +39,9 @@ def write_report(results: Results, scored: Sequence[Scored], *, pages: bool = Tr
     results.write("differences.csv", as_csv(list(difference_rows(benchmarks))))
     results.write("episodes.csv", as_csv(list(episode_rows(scored))))
     write_episodes(results, scored, pages=pages)
-    names = {
-        id(one): f"{benchmark}: {arm.name}"
-        for benchmark, arms in benchmarks.items()
-        for arm in arms
-        for one in arm.runs
-    }
+    names = {id(one): f"{title}: {arm.name}" for title, arms in benchmarks.items() for arm in arms for one in arm.runs}
     runs = [f"{names[id(one)]}, seed {one.run.labels['seed']}" for one in scored]
-    page = _TEMPLATES.get_template("report.html")
-    results.write(
-        "report.html", page.render(preface=_PREFACE, sections=sections, runs=runs, folder=FOLDER, shard=SHARD)
-    )
+    template = _TEMPLATES.get_template("report.html")
+    page = template.render(preface=_PREFACE, sections=sections, runs=runs, folder=FOLDER, shard=SHARD)
+    results.write("report.html", page)
     return "\n\n".join(part for part in text if part not in figures)

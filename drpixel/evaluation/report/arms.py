@@ -1,4 +1,4 @@
-"""The rows of a comparison: runs that differ only by their seed make one arm."""
+"""Groups runs into arms, the rows of a report's tables. Runs that differ only by their seed make one arm."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,12 +51,12 @@ def name_among(labels: Mapping[str, str], arms: Sequence[Arm]) -> str:
     return ", ".join(forms[name].format(labels[name]) if name in forms else f"{name} {labels[name]}" for name in varied)
 
 
-def lead_metric(arms: Sequence[Arm]) -> str:
+def main_metric(arms: Sequence[Arm]) -> str:
     return "accuracy" if any("accuracy" in arm.metrics for arm in arms) else "recall@5"
 
 
 def pairs(arms: Sequence[Arm]) -> Iterator[tuple[Arm, Arm]]:
-    """Along each label, the first arm against every other that is like it in all the rest."""
+    """The pairs of arms to compare: of arms that differ in one label only, the first with each of the others."""
     compared = set()
     for first, second in combinations(arms, 2):
         names = first.labels.keys() | second.labels.keys()

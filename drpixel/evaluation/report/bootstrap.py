@@ -29,7 +29,7 @@ def estimate(outcomes: Iterable[Outcome], metric: str) -> Estimate | None:
 
 
 def difference(first: Iterable[Outcome], second: Iterable[Outcome], metric: str) -> Estimate | None:
-    """Paired: on the questions that both have, resampled together."""
+    """Estimates first minus second by a paired bootstrap over the questions that both have."""
     sides = _by_question(first, metric), _by_question(second, metric)
     shared: Sequence[str] = sorted(sides[0].keys() & sides[1].keys())
     return _bootstrap(np.array([[side[id] for id in shared] for side in sides]), np.array([1, -1])) if shared else None
@@ -45,7 +45,7 @@ def _by_question(outcomes: Iterable[Outcome], metric: str) -> Sums:
 
 
 def _bootstrap(sums: NDArray[np.float64], signs: NDArray[np.int64]) -> Estimate:
-    """`sums` is [side, question, numerator and denominator]."""
+    """Estimates the signed sum of each side's ratio. `sums` is [side, question, numerator and denominator]."""
     count, random = sums.shape[1], np.random.default_rng(0)
     values, weights = sums[..., 0], sums[..., 1]
     draws = []

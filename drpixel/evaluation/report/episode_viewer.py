@@ -1,4 +1,4 @@
-"""The files behind the page's episode viewer, which loads them on demand and needs no server."""
+"""Writes the files of the HTML report's episode viewer, which loads them on demand and needs no server."""
 
 import base64
 import json
@@ -21,7 +21,7 @@ _RANKED = 5  # pages shown of a run that only searches
 
 
 class Pages:
-    """Copies each page once. A name follows the document's content, so an edit never puts another page under it."""
+    """Copies page images into the report, once each. Files are named by content, so edited documents get new ones."""
 
     def __init__(self, results: Results, copy: bool) -> None:
         self._results, self._copy = results, copy
@@ -29,7 +29,7 @@ class Pages:
         self._snapshot = cache(lambda uri: Snapshot(Corpus(uri)) if Corpus(uri).exists() else None)
 
     def file(self, corpus: str, doc: str, page: int, content: str | None) -> str:
-        """Empty if the corpus no longer has that page. Without `content`, it is the page as it is now."""
+        """Copies a page and returns its path, or "" if it is gone. `content` picks the version, if not the latest."""
         snapshot = self._snapshot(corpus) if self._copy and corpus else None
         try:
             now = snapshot.document(doc).content if snapshot else None
@@ -52,28 +52,24 @@ def write_episodes(results: Results, scored: Sequence[Scored], *, pages: bool) -
         rows = [
             [outcome.question.id, outcome.question.question, outcome.answer, _mark(outcome)] for outcome in one.outcomes
         ]
-        _script(results, f"run-{number}", rows)
+        _write_script(results, f"run-{number}", rows)
         for start in range(0, len(one.outcomes), SHARD):
             outcomes = one.outcomes[start : start + SHARD]
             episodes = dict(results.read_episodes({outcome.key for outcome in outcomes}))
             shard = [_detail(outcome, episodes[outcome.key], one, copies) for outcome in outcomes]
-            _script(results, f"run-{number}-{start // SHARD}", shard)
+            _write_script(results, f"run-{number}-{start // SHARD}", shard)
 
 
-def _script(results: Results, name: str, value: Any) -> None:
-    """A page that is opened as a file may load scripts, but not fetch data."""
+def _write_script(results: Results, name: str, value: Any) -> None:
+    """Writes data as a script, since a page that is opened as a file may load scripts but not fetch data."""
     results.write(f"{FOLDER}/{name}.js", f"arrived({json.dumps(name)}, {json.dumps(value)});\n")
 
 
 def _mark(outcome: Outcome) -> str:
+    if outcome.error:
+        return "failed"
     score = outcome.measures.get("accuracy" if outcome.status else "hit@5")
-    return (
-        "failed"
-        if outcome.error
-        else "ungraded"
-        if score is None
-        else {0.0: "wrong", 1.0: "right"}.get(score[0], "partial")
-    )
+    return "ungraded" if score is None else {0.0: "wrong", 1.0: "right"}.get(score[0], "partial")
 
 
 def _detail(outcome: Outcome, episode: Episode, scored: Scored, copies: Pages) -> dict[str, Any]:
@@ -81,13 +77,8 @@ def _detail(outcome: Outcome, episode: Episode, scored: Scored, copies: Pages) -
 
     def shown(doc: str, page: int, content: str | None = None, **more: Any) -> dict[str, Any]:
         gold = any(item.covers(doc, page) for item in question.evidence)
-        return {
-            "doc": doc,
-            "page": page,
-            "gold": gold,
-            "file": copies.file(scored.run.corpus, doc, page, content),
-            **more,
-        }
+        file = copies.file(scored.run.corpus, doc, page, content)
+        return {"doc": doc, "page": page, "gold": gold, "file": file, **more}
 
     def views(found: Iterable[View]) -> list[dict[str, Any]]:
         return [shown(view.doc, view.page, view.content, id=view.id, box=view.box, text=view.text) for view in found]
@@ -96,15 +87,9 @@ def _detail(outcome: Outcome, episode: Episode, scored: Scored, copies: Pages) -
     if trajectory and trajectory.given:
         steps.append({"action": "Given", "views": views(trajectory.given)})
     for step in trajectory.steps if trajectory else ():
-        remarks = (step.result.note if step.result else "", step.notice)
-        steps.append(
-            {
-                "thought": step.thought,
-                "action": headline(step),
-                "note": " ".join(filter(None, remarks)),
-                "views": views(step.result.views if step.result else ()),
-            }
-        )
+        note = " ".join(filter(None, (step.result.note if step.result else "", step.notice)))
+        seen = views(step.result.views if step.result else ())
+        steps.append({"thought": step.thought, "action": headline(step), "note": note, "views": seen})
     if not trajectory:
         steps.append({"action": "Search", "views": [shown(*place) for place in (episode.ranking or ())[:_RANKED]]})
     return {

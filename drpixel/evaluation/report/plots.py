@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from drpixel.evaluation.episode_metrics import stopping
-from drpixel.evaluation.report.arms import Arm, lead_metric, name_among
+from drpixel.evaluation.report.arms import Arm, main_metric, name_among
 from drpixel.evaluation.report.bootstrap import Estimate
 from drpixel.evaluation.scores import search_counts
 
@@ -30,8 +30,8 @@ _STYLE: Any = {
 
 
 def plots_of(arms: Sequence[Arm]) -> Iterator[tuple[str, bytes]]:
-    """The title and the SVG of each."""
-    name = (metric := lead_metric(arms)).capitalize()
+    """Yields the title and the SVG of each plot that has data."""
+    name = (metric := main_metric(arms)).capitalize()
     drawings: dict[str, Callable[[Any, Sequence[Arm], str], None]] = {
         f"{name} by evidence type": _by_evidence,
         f"{name} against tokens": _against_tokens,
@@ -47,25 +47,19 @@ def plots_of(arms: Sequence[Arm]) -> Iterator[tuple[str, bytes]]:
             axes.set_title(title, loc="left", fontweight="bold")
             axes.set_ylim(0, 1.03)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.legend(
-                loc="upper left",
-                bbox_to_anchor=(0, -0.2),
-                ncols=3 if max(len(arm.name) for arm in arms) < 20 else 1,
-                frameon=False,
-            )
+            columns = 3 if max(len(arm.name) for arm in arms) < 20 else 1
+            axes.legend(loc="upper left", bbox_to_anchor=(0, -0.2), ncols=columns, frameon=False)
             figure.savefig(file := io.BytesIO(), format="svg", bbox_inches="tight", metadata={"Date": None})
         yield title, file.getvalue()
 
 
-def _look(number: int) -> dict[str, Any]:
+def _style(number: int) -> dict[str, Any]:
     return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
 
 
-def _bars(estimates: Sequence[Estimate]) -> dict[str, Any]:
-    below, above = (
-        [max(0, one.value - one.low) for one in estimates],
-        [max(0, one.high - one.value) for one in estimates],
-    )
+def _error_bars(estimates: Sequence[Estimate]) -> dict[str, Any]:
+    below = [max(0, one.value - one.low) for one in estimates]
+    above = [max(0, one.high - one.value) for one in estimates]
     return {"y": [one.value for one in estimates], "yerr": [below, above], "elinewidth": 1, "capsize": 2}
 
 
@@ -75,8 +69,8 @@ def _by_evidence(axes: Any, arms: Sequence[Arm], metric: str) -> None:
     for number, arm in enumerate(arms):
         offset = (number + 0.5) * width - 0.4
         if found := {place + offset: one for place, group in enumerate(groups) if (one := arm.estimate(metric, group))}:
-            bars, hatch = _bars(list(found.values())), _HATCHES[number // len(_COLOURS) % len(_HATCHES)]
-            axes.bar(list(found), bars["y"], 0.9 * width, color=_look(number)["color"], hatch=hatch, label=arm.name)
+            bars, hatch = _error_bars(list(found.values())), _HATCHES[number // len(_COLOURS) % len(_HATCHES)]
+            axes.bar(list(found), bars["y"], 0.9 * width, color=_style(number)["color"], hatch=hatch, label=arm.name)
             axes.errorbar(list(found), **bars, fmt="none", ecolor="#333")
     sizes = [max(one.questions for arm in arms if (one := arm.estimate(metric, group))) for group in groups]
     axes.set_xticks(range(len(groups)), [f"{group}\n({size})" for group, size in zip(groups, sizes, strict=True)])
@@ -85,7 +79,7 @@ def _by_evidence(axes: Any, arms: Sequence[Arm], metric: str) -> None:
 def _against_tokens(axes: Any, arms: Sequence[Arm], metric: str) -> None:
     for number, arm in enumerate(arms):
         if (score := arm.estimate(metric)) and (tokens := arm.estimate("input_tokens")) and tokens.value:
-            axes.errorbar([tokens.value], **_bars([score]), **_look(number), linestyle="none", label=arm.name)
+            axes.errorbar([tokens.value], **_error_bars([score]), **_style(number), linestyle="none", label=arm.name)
     axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.set_xlabel("Input tokens a question, over all requests")
@@ -100,7 +94,8 @@ def _against_corpus_size(axes: Any, arms: Sequence[Arm], metric: str) -> None:
     lines = {name: dict(sorted(points.items())) for name, points in lines.items() if len(points) > 1}
     for number, (name, points) in enumerate(lines.items()):
         apart = math.exp(0.02 * (number - (len(lines) - 1) / 2))  # so that intervals do not hide each other
-        axes.errorbar([size * apart for size in points], **_bars(list(points.values())), **_look(number), label=name)
+        places = [size * apart for size in points]
+        axes.errorbar(places, **_error_bars(list(points.values())), **_style(number), label=name)
     sizes = sorted({size for points in lines.values() for size in points})
     axes.set_xscale("log")
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
@@ -111,6 +106,6 @@ def _against_corpus_size(axes: Any, arms: Sequence[Arm], metric: str) -> None:
 def _stopping(axes: Any, arms: Sequence[Arm], metric: str) -> None:
     for number, arm in enumerate(arms):
         if chances := stopping(search_counts(arm.groups["all"])):
-            axes.plot(list(chances), list(chances.values()), **_look(number), markersize=4, label=arm.name)
+            axes.plot(list(chances), list(chances.values()), **_style(number), markersize=4, label=arm.name)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel("Searches made")

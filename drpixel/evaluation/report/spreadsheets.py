@@ -52,16 +52,16 @@ def episode_rows(scored: Sequence[Scored]) -> Iterator[dict[str, Any]]:
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    """With a byte order mark, without which Excel misreads UTF-8."""
+    """Encodes rows as CSV with a byte order mark, without which Excel misreads UTF-8."""
     names = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(file := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(row.get(name)) for name in names] for row in rows)
+    writer.writerow(map(_safe_cell, names))
+    writer.writerows([_safe_cell(row.get(name)) for name in names] for row in rows)
     return file.getvalue().encode("utf-8-sig")
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula, also after a semicolon where that splits cells."""
+def _safe_cell(value: Any) -> Any:
+    """Escapes text that a spreadsheet would run as a formula, also after a semicolon, and rounds floats."""
     if isinstance(value, str):
         return re.sub(r"(?<=[;\t\n\r])(?=\s*[=+@]|\s*-\D)", "'", f"'{value}" if _FORMULA.match(value) else value)
     return round(value, 6) if isinstance(value, float) else value

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from drpixel.evaluation.report.arms import Arm, lead_metric, pairs
+from drpixel.evaluation.report.arms import Arm, main_metric, pairs
 from drpixel.evaluation.report.bootstrap import Estimate, difference
 
 _HEADINGS = {
@@ -52,12 +52,12 @@ def as_markdown(text: str) -> str:
 
 
 def tables_of(arms: Sequence[Arm]) -> list[Table]:
-    """A column that no arm has is left out, and so is a table with no column."""
+    """Builds one benchmark's tables, leaving out empty columns and empty tables."""
     groups = list(dict.fromkeys(group for arm in arms for group in arm.groups if group != "all"))
-    lead = lead_metric(arms)
+    main = main_metric(arms)
     found = [
         _table("Answers", arms, _columns(_MAIN), "; ".join(_gradings(arms))),
-        _table(f"{_HEADINGS[lead]} by evidence type", arms, {group: (lead, group) for group in groups}),
+        _table(f"{_HEADINGS[main]} by evidence type", arms, {group: (main, group) for group in groups}),
         _table("Retrieval", arms, _columns(_RETRIEVAL), "One search, with the question as its query."),
         _differences(arms),
         _table("Behaviour", arms, _columns(_BEHAVIOUR)),
@@ -79,8 +79,8 @@ def _table(title: str, arms: Sequence[Arm], columns: Mapping[str, tuple[str, str
 
 def paired(arms: Sequence[Arm]) -> Iterator[tuple[Arm, Arm, dict[tuple[str, str], Estimate | None]]]:
     """The differences of each pair, by metric and group."""
-    lead = lead_metric(arms)
-    columns = [(lead, "all"), (lead, "visual"), ("searches", "all"), ("input_tokens", "all"), ("ndcg@10", "all")]
+    main = main_metric(arms)
+    columns = [(main, "all"), (main, "visual"), ("searches", "all"), ("input_tokens", "all"), ("ndcg@10", "all")]
     for first, second in pairs(arms):
         found = [
             difference(first.groups.get(group, ()), second.groups.get(group, ()), metric) for metric, group in columns
@@ -96,25 +96,21 @@ def _differences(arms: Sequence[Arm]) -> Table:
         [f"{first.name} − {second.name}", *(_cell(values[column], column[0], "+") for column in columns)]
         for first, second, values in found
     ]
-    return Table(
-        "Paired differences", header, [row for row in rows if any(row[1:])], "On the questions that both have."
-    )
+    note = "On the questions that both have."
+    return Table("Paired differences", header, [row for row in rows if any(row[1:])], note)
 
 
 def _counts(arms: Sequence[Arm]) -> Table:
     rows = []
     for arm in arms:
         outcomes, runs = arm.groups["all"], [scored.run for scored in arm.runs]
-        failed, waiting = (
-            sum(bool(outcome.error) for outcome in outcomes),
-            sum(len(run.keys) for run in runs) - len(outcomes),
-        )
+        failed = sum(bool(outcome.error) for outcome in outcomes)
+        waiting = sum(len(run.keys) for run in runs) - len(outcomes)
         counts = (len(runs[0].questions), len(runs), failed, waiting, len({item.id for item in runs[0].missing}))
         rows.append([arm.name, *map(str, counts), arm.labels["model"], runs[0].corpus_version])
     header = ["", "Questions", "Seeds", "Failed", "Not yet run", "Gold missing", "Model", "Corpus version"]
-    return Table(
-        "Runs", header, rows, "An episode that met an outage, or whose every vote failed, is in no denominator."
-    )
+    note = "An episode that met an outage, or whose every vote failed, is in no denominator."
+    return Table("Runs", header, rows, note)
 
 
 def _gradings(arms: Sequence[Arm]) -> list[str]:
@@ -128,8 +124,7 @@ def _gradings(arms: Sequence[Arm]) -> list[str]:
 def _cell(estimate: Estimate | None, metric: str, sign: str = "") -> str:
     if estimate is None:
         return ""
-    scale, form = (
-        (1, ",.0f") if metric.endswith("tokens") else (1, ".1f") if metric in ("searches", "seconds") else (100, ".1f")
-    )
+    scale = 1 if metric.endswith("tokens") or metric in ("searches", "seconds") else 100
+    form = ",.0f" if metric.endswith("tokens") else ".1f"
     value, low, high = (f"{number * scale:{sign}z{form}}" for number in (estimate.value, estimate.low, estimate.high))
     return f"{value} ({low} to {high})" if low != high else value  # where all agree, resampling shows nothing

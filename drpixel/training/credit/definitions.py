@@ -45,11 +45,11 @@ def credits(
     history = as_messages(example.messages[:-1], pictures)
 
     def answer_after(messages: Sequence[Message]) -> Term:
-        prompt = encode(template, [*messages, _says(answer)], max_tokens)
+        prompt = encode(template, [*messages, _assistant_message(answer)], max_tokens)
         return Term(prompt, range(prompt.span(len(messages)).start, len(prompt.ids)))
 
     def call_after(place: int, thought: str, call: str) -> Term:
-        prompt = encode(template, [*history[:place], _says(thought + call)], max_tokens)
+        prompt = encode(template, [*history[:place], _assistant_message(thought + call)], max_tokens)
         return Term(prompt, prompt.span(place, len(thought), len(thought + call.rstrip())))
 
     whole = answer_after(history)
@@ -61,7 +61,7 @@ def credits(
         if (turn := example.messages[place]).reasons:
             call = turn.call.lstrip()
             reasoned[place] = (
-                answer_after([*history[:place], _says(call), *history[place + 1 :]]),
+                answer_after([*history[:place], _assistant_message(call), *history[place + 1 :]]),
                 call_after(place, turn.content.removesuffix(call), call),
                 call_after(place, write_thought(""), call),
             )
@@ -79,7 +79,7 @@ def credits(
 
 @torch.no_grad()
 def from_shared_prefix(network: VisionLanguageModel, terms: Sequence[Term]) -> dict[Term, float]:
-    """Walks the first term's tokens once, and runs each term from the point where it leaves them."""
+    """Scores all terms in one pass over the first term's tokens, branching off where each of them differs."""
     trunk = terms[0].prompt
     forks = {term: shared_tokens(trunk, term.prompt, term.scored.start - 1) for term in terms}
     positions, cache, read = network.positions(trunk), network.new_cache(), 0
@@ -94,5 +94,5 @@ def from_shared_prefix(network: VisionLanguageModel, terms: Sequence[Term]) -> d
     return log_p
 
 
-def _says(text: str) -> Message:
+def _assistant_message(text: str) -> Message:
     return Message("assistant", (text,))

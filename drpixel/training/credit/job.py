@@ -26,7 +26,7 @@ class CreditReport:
 
 
 def write_credits(source: ExampleFile, out: ExampleFile, settings: Settings, bars: Bars = no_bars) -> CreditReport:
-    """Scores are kept beside `out` as they come, so that a second call does only what is missing."""
+    """Writes the trajectories to `out` with their credits. Scores are stored as they come, so a rerun resumes."""
     require_base_model(settings)
     if source == out:
         raise UsageError(f"--out would replace the trajectories in {source.uri}; name another file.")
@@ -41,14 +41,12 @@ def write_credits(source: ExampleFile, out: ExampleFile, settings: Settings, bar
         job.run("trajectories", keyed, partial(_start, source, out.folder, settings), ledger, local_model=True)
 
     rows = {key: (error, record) for key, error, record in ledger.read(set(keys.values()))}
-    failed = [
-        {"id": name_of(line, examples[line]), "reason": rows[key][0]} for line, key in keys.items() if rows[key][0]
-    ]
+    errors = {line: rows[key][0] for line, key in keys.items() if rows[key][0]}
+    failed = [{"id": name_of(line, examples[line]), "reason": error} for line, error in errors.items()]
     if len(failed) == len(examples):
-        raise DrpixelError(
-            f"No trajectory of {source.uri} could be scored. At {failed[0]['id']}: {failed[0]['reason']}"
-        )
-    scored = (_credited(examples[line], json.loads(rows[key][1])) for line, key in keys.items() if not rows[key][0])
+        first = failed[0]
+        raise DrpixelError(f"No trajectory of {source.uri} could be scored. At {first['id']}: {first['reason']}")
+    scored = (_credited(examples[line], json.loads(rows[key][1])) for line, key in keys.items() if line not in errors)
     out.write(source.moved(scored, out))
     pass_on(source.folder, out.folder)
     return CreditReport(out.uri, len(examples) - len(failed), failed)
@@ -70,12 +68,9 @@ def _start(source: ExampleFile, folder: str, settings: Settings, _: Pace) -> Cal
     student = Student(settings, folder, scores=True)
 
     def score(example: Example) -> str:
-        if not (answer := example.gold if settings.student.answer == "gold" else example.answer):
-            lack = (
-                "field `gold`, which student.answer=gold needs"
-                if settings.student.answer == "gold"
-                else "<answer> in its last turn"
-            )
+        uses_gold = settings.student.answer == "gold"
+        if not (answer := example.gold if uses_gold else example.answer):
+            lack = "field `gold`, which student.answer=gold needs" if uses_gold else "<answer> in its last turn"
             raise Unusable(f"It has no {lack}.")
         pictures = load_pictures(example, source, settings.student.max_pixels)
         scorer = partial(from_shared_prefix, student)

@@ -24,7 +24,7 @@ class Weighed:
 
     @property
     def steps(self) -> dict[int, Weight]:
-        """By the place of the turn."""
+        """The weight of each search, by the index of its turn among the messages."""
         return dict(zip(self.example.searches, self.weights.steps, strict=True))
 
     def for_training(self) -> Example:

@@ -1,4 +1,4 @@
-"""From credits to the weight of each step. Pure functions."""
+"""Turns credits into the weight of each step. Pure functions."""
 
 import math
 from bisect import bisect_right
@@ -30,13 +30,13 @@ class Weights:
 
 
 def ranked(credits: Sequence[float | None]) -> list[float]:
-    """0 for a credit <= 0, else 2k/n: of the n positive credits, k are <= this one."""
+    """Rank weights: 0 for a credit <= 0, else 2k/n, where k of the n positive credits are <= this one."""
     positive = sorted(credit for credit in credits if credit and credit > 0)
     return [2 * bisect_right(positive, credit) / len(positive) if credit and credit > 0 else 0.0 for credit in credits]
 
 
 def weigh_pool(steps: Sequence[Credit], coupled: bool = True) -> list[Weight]:
-    """The weight rule. Coupled, reasoning is kept if its search is, and if it did enough to bring that about."""
+    """The weight rule. If coupled, reasoning is kept only if its search is and its gain is at least the median."""
     searches, thoughts = ranked([step.search for step in steps]), ranked([step.reasoning for step in steps])
     if coupled:
         least_gain = median([step.gain for step in steps if step.gain is not None] or [0])
@@ -51,7 +51,7 @@ def weigh_pool(steps: Sequence[Credit], coupled: bool = True) -> list[Weight]:
 def weigh(
     trajectories: Sequence[Sequence[Credit]], questions: Sequence[Hashable], settings: WeightSettings
 ) -> list[Weights]:
-    """The method, or one of its ablations. `questions` says which trajectories answer the same one."""
+    """Weighs trajectories by the method or one of its ablations. `questions` has the question of each, for pooling."""
     pools: dict[Hashable, list[int]] = defaultdict(list)
     for number, question in enumerate(questions):
         pools[{"all": None, "question": question, "trajectory": number}[settings.pool]].append(number)

@@ -26,7 +26,7 @@ def shaded(weighed: Weighed, source: ExampleFile) -> str:
 
 
 def _thumbnail(uri: str) -> str:
-    """A credit file is often at hand without its images."""
+    """An image in base64, or "" if it cannot be read: a credit file is often at hand without its images."""
     with suppress(DrpixelError):
         return base64.b64encode(load_picture(uri, _THUMBNAIL)).decode()
     return ""

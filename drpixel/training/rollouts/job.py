@@ -140,17 +140,16 @@ def _questions(
 
 
 def _assignments(questions: Sequence[Question], settings: Settings) -> Iterator[RolloutTask]:
-    """A key follows all that the teacher is given but the corpus, whose growth must not void what was paid for."""
+    """A task for each sample of each question. Its key omits the corpus, whose growth must not void paid work."""
     agent = settings.agent
     unused: Any = None
     prompt = wording(settings.teacher, page_tools(unused, agent), agent)
-    causes = digest(model_identity(settings.teacher), agent, prompt, settings.eval.seed)
+    inputs = digest(model_identity(settings.teacher), agent, prompt, settings.eval.seed)
     for question in questions:
         image = read_picture(question.image) if question.image else None
-        key = digest(causes, question.id, question.prompt, image)
-        yield from (
-            RolloutTask(f"{key}-{sample}", question, sample, image) for sample in range(settings.rollouts.samples)
-        )
+        key = digest(inputs, question.id, question.prompt, image)
+        for sample in range(settings.rollouts.samples):
+            yield RolloutTask(f"{key}-{sample}", question, sample, image)
 
 
 def _finished(ledger: Ledger, tasks: Mapping[str, RolloutTask]) -> Iterator[tuple[RolloutTask, Rollout]]:

@@ -39,7 +39,7 @@ def admit(
 
 
 def length(episode: Trajectory) -> tuple[int, int, int]:
-    """Searches, then tokens, then characters for an endpoint that counts no tokens."""
+    """A key that sorts episodes by length: searches, tokens, then characters, for endpoints that count no tokens."""
     return len(episode.searches), episode.usage.output_tokens, sum(len(step.thought) for step in episode.steps)
 
 

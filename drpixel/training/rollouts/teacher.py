@@ -1,4 +1,4 @@
-"""One episode of the teacher, stored so that it shows the same pages whatever becomes of the corpus."""
+"""Runs an episode of the teacher, and stores it with its page images, since the corpus may change later."""
 
 import hashlib
 import json
@@ -44,13 +44,13 @@ class Rollout:
 
 
 def teacher_agent(settings: Settings) -> AgentSettings:
-    """A teacher writes its own turns, with the search tool alone."""
+    """The agent settings for the teacher, which writes its own turns and has only the search tool."""
     free = settings.teacher.base_url or style_for(settings.teacher, settings.agent) == "free"
     return replace(settings.agent, navigate=False, style="free" if free else "grammar")
 
 
-class _Remembered:
-    """A retriever for one episode. It reads a page once, so the page that is stored is the page that was shown."""
+class _CachingRetriever:
+    """A retriever that caches pages for one episode, so the page that is stored is the page that was shown."""
 
     def __init__(self, retriever: Retriever) -> None:
         self.search, self.zoom, self.page = retriever.search, retriever.zoom, cache(retriever.page)
@@ -62,7 +62,7 @@ def start_teacher(corpus: str, folder: str, settings: Settings, pace: Pace) -> C
     stored: set[str] = set()
 
     def keep(png: bytes) -> str:
-        """Named by its content, so a page is there once however many trajectories show it."""
+        """Stores a page image and returns its path. It is named by its hash, so trajectories share one copy."""
         digest = hashlib.sha256(png).hexdigest()
         name = f"pages/{digest[:2]}/{digest}.png"
         if name not in stored:
@@ -74,7 +74,7 @@ def start_teacher(corpus: str, folder: str, settings: Settings, pace: Pace) -> C
         return name
 
     def play(task: RolloutTask) -> ItemResult:
-        pages: Any = _Remembered(retriever)
+        pages: Any = _CachingRetriever(retriever)
         agent = Agent(model, pages, page_tools(pages, options), options)
         episode = agent.run(task.question.prompt, image=task.image, seed=settings.eval.seed * 1000 + task.sample)
         if episode.obstacle:

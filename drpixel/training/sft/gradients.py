@@ -35,7 +35,7 @@ def batches(lines: Sequence[int], settings: TrainSettings) -> Iterator[list[int]
 
 
 def balanced(batch: Mapping[int, Example], workers: int) -> list[list[int]]:
-    """Each worker's lines. The longest trajectory left goes to the worker that has least to do."""
+    """Splits a batch's lines among the workers. The longest trajectory left goes to the one with least to do."""
     costs = {
         line: sum(len(turn.content) for turn in example.messages) + _IMAGE_CHARACTERS * len(example.images)
         for line, example in batch.items()
@@ -74,10 +74,8 @@ def backward(
             try:
                 (total := learner(weighted)).backward()
             except torch.OutOfMemoryError:
-                size = f"Line {line}, of {len(weighted.prompt.ids):,} tokens,"
-                raise DrpixelError(
-                    f"{size} does not fit in memory; lower student.max_tokens to leave it out."
-                ) from None
+                problem = f"Line {line}, of {len(weighted.prompt.ids):,} tokens, does not fit in memory"
+                raise DrpixelError(f"{problem}; lower student.max_tokens to leave it out.") from None
             loss, tokens, passes = loss + total.item(), tokens + sum(map(bool, weighted.weights)), passes + 1
     for _ in range(max(map(len, shares)) - passes if sharded else 0):  # the others need this worker's layers
         prompt = learner.network.template.encode([Message("user", ("?",))])

@@ -25,7 +25,7 @@ from drpixel.storage import absolute, filesystem, is_remote, remove_folder, stor
 from drpixel.training.jsonl import ExampleFile, as_json, name_of
 from drpixel.training.stage_settings import require_base_model
 
-_RESULT = ("rank", "alpha", "dropout", "epochs", "learning_rate", "batch", "seed")  # the settings that shape it
+_KEYED_SETTINGS = ("rank", "alpha", "dropout", "epochs", "learning_rate", "batch", "seed")  # affect the adapter
 _RESTARTS = 3
 _SOURCE = "checkpoints/source.txt"
 
@@ -42,14 +42,14 @@ class TrainReport:
 
 
 def train(source: ExampleFile, out: Location, settings: Settings, on_progress: Progress | None = None) -> TrainReport:
-    """Called again, it goes on from the last checkpoint of the same data, model and settings."""
+    """Trains an adapter into `out`. Called again with the same data, model and settings, it resumes."""
     require_base_model(settings)
     folder, examples = absolute(out), source.read()
     for line, example in examples.items():
         if any(turn.role == "assistant" and turn.loss_scale is None for turn in example.messages):
             raise DrpixelError(f"{source.uri}, line {line}, has a turn without loss_scale; run `drpixel weights`.")
     data = [digest(line, as_json(example)) for line, example in examples.items()]
-    shaping = [getattr(settings.train, name) for name in _RESULT]
+    shaping = [getattr(settings.train, name) for name in _KEYED_SETTINGS]
     key = digest(data, model_stamp(settings.reader.model), asdict(settings.student), shaping)[:12]
     summary = f"{folder}/training.json"
     with storage_errors(f"read {summary}"), suppress(FileNotFoundError):
@@ -77,7 +77,7 @@ def train(source: ExampleFile, out: Location, settings: Settings, on_progress: P
 
 
 def has_begun(folder: str) -> bool:
-    """The curves are written with each checkpoint, and at the end."""
+    """Whether training in `folder` has reached a checkpoint or its end, at both of which it writes the curves."""
     with storage_errors(f"read {folder}"):
         return filesystem(folder).exists(f"{folder}/tensorboard")
 
@@ -90,19 +90,19 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
     from drpixel.training.sft.training_loop import train_loop
 
     logging.getLogger("ray.train").disabled = True
-    news, endings = Queue(actor_options={"num_cpus": 0}), []
-    meeting = tempfile.TemporaryDirectory(prefix="drpixel-train-")  # NCCL uses it long after the start
+    updates, endings = Queue(actor_options={"num_cpus": 0}), []
+    rendezvous = tempfile.TemporaryDirectory(prefix="drpixel-train-")  # NCCL uses it long after the start
 
     def listen() -> None:
-        while (item := news.get()) is not None:
+        while (item := updates.get()) is not None:
             if not isinstance(item, tuple):
                 endings.append(item)
             elif on_progress:
                 on_progress(*item)
 
     trainer = ray.train.torch.TorchTrainer(
-        lambda: train_loop(source, folder, settings, news),
-        torch_config=_private_config(meeting.name) if is_private() else None,
+        lambda: train_loop(source, folder, settings, updates),
+        torch_config=_private_config(rendezvous.name) if is_private() else None,
         scaling_config=_scaling(settings),
         run_config=ray.train.RunConfig(
             name=key,
@@ -127,10 +127,10 @@ def _fit(source: ExampleFile, folder: str, key: str, settings: Settings, on_prog
             raise cause from None
         raise DrpixelError(f"Training failed ({first_line(cause)}); run this again to resume.") from None
     finally:
-        meeting.cleanup()
-        news.put(None)
+        rendezvous.cleanup()
+        updates.put(None)
         listener.join()
-        news.shutdown(force=True)
+        updates.shutdown(force=True)
     if isinstance(endings[-1], DrpixelError):
         raise endings[-1]
     return endings[-1]
@@ -150,7 +150,7 @@ def _scaling(settings: Settings) -> Any:
 
 
 def _private_config(folder: str) -> Any:
-    """Torch's workers would meet at a port that is open on every interface. These meet in a file."""
+    """A TorchConfig whose workers meet through a file. By default they would open a port on every interface."""
     import ray
     from ray.train.torch import TorchConfig
 

@@ -1,4 +1,4 @@
-"""What training leaves for its user: the adapter, the settings to run it with, and loss curves."""
+"""Writes the outputs of training: the adapter, the settings to run it with, and loss curves."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from drpixel.training.stage_settings import protocol_of
 
 
 def write_adapter(learner: LoraModel, example: Example, settings: Settings, out: str) -> None:
-    """In PEFT's layout, which is vLLM's too. `settings.yaml` shows the agent what the student was shown."""
+    """Writes the adapter in PEFT's layout, which vLLM reads too, and a settings.yaml that runs it as it was trained."""
     model = absolute(settings.reader.model) if Path(settings.reader.model).is_dir() else settings.reader.model
     config = learner.peft.peft_config["default"]
     config.base_model_name_or_path, config.inference_mode = model, True
@@ -33,14 +33,12 @@ def write_adapter(learner: LoraModel, example: Example, settings: Settings, out:
         write_whole(prompt := f"{out}/system_prompt.txt", [example.messages[0].content.encode()])
         agent["system_prompt"] = prompt
     reader = {"model": model, "base_url": None, "adapter": f"{out}/adapter"}
-    write_whole(
-        f"{out}/settings.yaml",
-        [yaml.safe_dump({"reader": reader, "agent": agent, "service": {"engine": "auto"}}).encode()],
-    )
+    config_text = yaml.safe_dump({"reader": reader, "agent": agent, "service": {"engine": "auto"}})
+    write_whole(f"{out}/settings.yaml", [config_text.encode()])
 
 
 def write_curves(rows: Sequence[Mapping[str, float]], out: str) -> None:
-    """Anew each time, so that steps which were lost and done again are there once."""
+    """Rewrites the whole TensorBoard file, so that steps which were repeated after a restart appear once."""
     with tempfile.TemporaryDirectory() as folder:
         with SummaryWriter(folder) as writer:
             for step, row in enumerate(rows, 1):

@@ -30,9 +30,9 @@ class Progress:
     skipped: dict[int, str] = field(default_factory=dict)
 
 
-def train_loop(source: ExampleFile, out: str, settings: Settings, news: Any) -> None:
-    """`news` is a queue to the driver: each step's number and the total, and at the end the Progress."""
-    options, leads = settings.train, ray.train.get_context().get_world_rank() == 0
+def train_loop(source: ExampleFile, out: str, settings: Settings, to_driver: Any) -> None:
+    """Trains on one worker. The queue `to_driver` gets (step, total) pairs, then the Progress or an error."""
+    options, is_rank_zero = settings.train, ray.train.get_context().get_world_rank() == 0
     examples = source.read()
     learner, student = _load(source, settings)
     optimizer = torch.optim.AdamW(learner.adapter.values(), weight_decay=0, fused=True)
@@ -48,7 +48,7 @@ def train_loop(source: ExampleFile, out: str, settings: Settings, news: Any) -> 
         measured = backward(learner, batch, prepare, f"{options.seed} {step}", options.shard)
         norm = torch.nn.utils.clip_grad_norm_(learner.adapter.values(), 1.0).item()
         if not math.isfinite(norm):  # on every worker alike, so none is left waiting
-            news.put(DrpixelError(f"The gradient of step {step + 1} is not finite; lower train.learning_rate."))
+            to_driver.put(DrpixelError(f"The gradient of step {step + 1} is not finite; lower train.learning_rate."))
             return
         optimizer.param_groups[0]["lr"] = rate = learning_rate(step, len(plan), options.learning_rate)
         if measured.tokens:
@@ -57,14 +57,14 @@ def train_loop(source: ExampleFile, out: str, settings: Settings, news: Any) -> 
         row = {"loss": measured.loss, "tokens": measured.tokens, "gradient_norm": norm, "learning_rate": rate}
         progress.curves.append(row | {"time": time.time()})
         if (step + 1) % options.checkpoint_steps == 0:
-            _checkpoint(learner, optimizer, progress, out, leads)
-        if leads:
-            news.put((step + 1, len(plan)))
-    if leads:
+            _checkpoint(learner, optimizer, progress, out, is_rank_zero)
+        if is_rank_zero:
+            to_driver.put((step + 1, len(plan)))
+    if is_rank_zero:
         write_curves(progress.curves, out)
         if any(row["tokens"] for row in progress.curves):
             write_adapter(learner, next(iter(examples.values())), settings, out)
-        news.put(progress)
+        to_driver.put(progress)
 
 
 def _load(source: ExampleFile, settings: Settings) -> tuple[LoraModel, Student]:
@@ -80,13 +80,13 @@ def _load(source: ExampleFile, settings: Settings) -> tuple[LoraModel, Student]:
     return learner, student
 
 
-def _checkpoint(learner: LoraModel, optimizer: Any, progress: Progress, out: str, leads: bool) -> None:
+def _checkpoint(learner: LoraModel, optimizer: Any, progress: Progress, out: str, is_rank_zero: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        if leads:  # every worker has the same adapter and optimizer
+        if is_rank_zero:  # every worker has the same adapter and optimizer
             state = {"format": FORMAT, "adapter": learner.adapter, "optimizer": optimizer.state_dict()}
             torch.save(state | {"progress": vars(progress)}, Path(folder, "state.pt"))
             write_curves(progress.curves, out)
-        ray.train.report(progress.curves[-1], ray.train.Checkpoint.from_directory(folder) if leads else None)
+        ray.train.report(progress.curves[-1], ray.train.Checkpoint.from_directory(folder) if is_rank_zero else None)
 
 
 def _restore(learner: LoraModel, optimizer: Any) -> Progress:
