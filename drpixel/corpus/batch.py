@@ -1,4 +1,4 @@
-"""The rows of one task, on their way from a worker to the corpus."""
+"""The batch that a worker returns for one task, and a progress counter for batches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from drpixel.runtime.pipeline import Progress
 
 @dataclass
 class Batch:
-    """The rows of one task, on their way to the driver. Images go straight to storage."""
+    """The rows that one task produced, for the driver to commit. Images go straight to storage."""
 
     pages: pa.Table
     handled: dict[int, int] = field(default_factory=dict)  # pages of each serial, those that failed included

@@ -27,7 +27,7 @@ FIELDS = [pa.field(column.name, _TYPES[column.type]) for column in fields(Docume
 
 @dataclass
 class State:
-    """What a corpus remembers besides its documents."""
+    """A corpus's settings and bookkeeping, stored in the metadata of its catalog."""
 
     profile: str
     render: dict[str, Any]
@@ -54,16 +54,12 @@ class State:
         return versioned(FIELDS, state=asdict(self))
 
     def remembered(self) -> dict[str, Any]:
-        """As a layer of settings."""
-        return {
-            "profile": self.profile,
-            "render": self.render,
-            "embedder": self.space and self.space.embedder,
-        }
+        """The settings that the corpus was built with, as a layer for `load_settings`."""
+        return {"profile": self.profile, "render": self.render, "embedder": self.space and self.space.embedder}
 
 
 class Catalog:
-    """One version. Changes to `state` and `documents` count only inside `Corpus.update`."""
+    """One version of the catalog. Changes to `state` and `documents` are saved only inside `Corpus.update`."""
 
     def __init__(self, dataset: lance.LanceDataset) -> None:
         self.dataset = dataset
@@ -79,25 +75,21 @@ class Catalog:
 
     @cached_property
     def documents(self) -> dict[str, Document]:
-        """By source."""
+        """The documents by source, in a copy that may be edited."""
         return dict(self._stored)
 
     def changes(self) -> pa.Table | None:
-        """The next version, or None if it would equal this one."""
+        """The table to commit as the next version, or None if nothing has changed."""
         table, before = self.table, State.of(self.dataset)
         if "documents" in vars(self) and self.documents != self._stored:
             rows = sorted(self.documents.values(), key=lambda document: document.doc)
-            table = pa.table(
-                [[getattr(row, column.name) for row in rows] for column in FIELDS], schema=pa.schema(FIELDS)
-            )
+            columns = [[getattr(row, column.name) for row in rows] for column in FIELDS]
+            table = pa.table(columns, schema=pa.schema(FIELDS))
         elif self.state == before:
             return None
-        gone = {*self.table["serial"].to_pylist(), *before.claims} - {
-            0,
-            *table["serial"].to_pylist(),
-            *self.state.claims,
-        }
-        self.state.dead |= dict.fromkeys(gone, time.time())
+        old_serials = {*self.table["serial"].to_pylist(), *before.claims}
+        live_serials = {0, *table["serial"].to_pylist(), *self.state.claims}
+        self.state.dead |= dict.fromkeys(old_serials - live_serials, time.time())
         self.state.untidy |= bool(self.state.dead)
         return table.replace_schema_metadata(self.state.schema().metadata)
 

@@ -17,7 +17,7 @@ def free_name(file: File, taken: Container[str]) -> str:
 
 
 def with_names(files: Iterable[File], documents: dict[str, Document]) -> list[File]:
-    """Settled before any work starts, so that ids do not depend on which task finishes first."""
+    """Gives each file its document id before any work starts, so that ids do not depend on the order of tasks."""
     taken = {document.doc for document in documents.values()}
     named = []
     for file in files:

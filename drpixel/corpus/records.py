@@ -32,7 +32,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class VectorSpace:
-    """The vectors of one encoder."""
+    """Describes the encoder that made a set of vectors, and the channels that it embeds."""
 
     name: str
     embedder: dict[str, Any]  # the settings that load it

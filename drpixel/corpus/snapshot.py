@@ -40,7 +40,7 @@ class Snapshot:
 
     @cached_property
     def rows(self) -> dict[int, int]:
-        """The first row of the catalog for each published serial."""
+        """The catalog row of each published serial; the first, if several documents share it."""
         return {serial: row for row, serial in reversed(list(enumerate(self.serials))) if serial}
 
     @cached_property

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Corpus:
-    """Only an address, so it can be sent to workers."""
+    """A handle on a corpus's tables. It holds only addresses, so it can be sent to workers."""
 
     def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
         self.uri = absolute(location or os.environ.get("DRPIXEL_CORPUS") or "corpus")
@@ -36,7 +36,7 @@ class Corpus:
         return [self.vectors(space, channel) for space in spaces if space for channel in space.channels]
 
     def derived_tables(self) -> list[Table]:
-        """Layout, chunks and figures, which are built on demand. Their rows go when their document does."""
+        """The tables built on demand: layout, chunks and figures. Their rows go when their document does."""
         store, folder = filesystem(self.uri), f"{self.uri}/derived"
         paths = store.ls(folder, detail=False) if store.exists(folder) else []
         tables = (Table(f"{folder}/{path.rpartition('/')[2]}") for path in paths if path.endswith(".lance"))
@@ -54,7 +54,7 @@ class Corpus:
                 raise DrpixelError(f"There is no corpus at {self.uri}; build one with `drpixel ingest`.") from None
 
     def create(self, state: State, create_indexes: Callable[[Table], None]) -> None:
-        """The catalog comes last: a corpus exists whole or not at all. Of two that race, the first stays."""
+        """Creates the tables, the catalog last, so a corpus exists whole or not at all. In a race the first wins."""
         with self.writing():
             for table, schema in ((self.pages, PAGES), (self.images, IMAGES)):
                 table.create(schema)

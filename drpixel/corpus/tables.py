@@ -14,11 +14,11 @@ from drpixel.runtime.lance_table import versioned
 MAX_PAGES = 65_535  # of one document
 
 # A row belongs to the document with its `serial`, and its `key` is that serial plus the page number.
-_ROW = [pa.field("key", pa.int64()), pa.field("serial", pa.int64())]
+KEY_FIELDS = [pa.field("key", pa.int64()), pa.field("serial", pa.int64())]
 
 
 def new_serials(taken: Iterable[int]) -> Iterator[int]:
-    """Random, so that writers need not agree on them, and far enough apart to leave room for the pages."""
+    """Yields unused serials. They are random, so writers need not agree, and spaced to leave room for pages."""
     seen = {0, *taken}
     while True:
         if (serial := secrets.randbits(47) * (MAX_PAGES + 1)) not in seen:
@@ -30,19 +30,18 @@ def serial_of(key: int) -> int:
     return key - key % (MAX_PAGES + 1)
 
 
-IMAGES = versioned([*_ROW, pa.field("image", pa.large_binary(), metadata={"lance-encoding:compression": "none"})])
-PAGES = versioned([*_ROW, pa.field("text", pa.string()), pa.field("boxes", pa.list_(pa.float32()))])
+IMAGES = versioned([*KEY_FIELDS, pa.field("image", pa.large_binary(), metadata={"lance-encoding:compression": "none"})])
+PAGES = versioned([*KEY_FIELDS, pa.field("text", pa.string()), pa.field("boxes", pa.list_(pa.float32()))])
 
 
 def vector_schema(dimension: int) -> pa.Schema:
-    return versioned([*_ROW, pa.field("vector", pa.list_(pa.float16(), dimension))])
+    return versioned([*KEY_FIELDS, pa.field("vector", pa.list_(pa.float16(), dimension))])
 
 
 def image_rows(keys: ArrayLike, serials: ArrayLike, images: Sequence[bytes]) -> pa.Table:
     offsets = np.cumsum([0, *map(len, images)])  # Arrow's own builder would copy the images several times
-    column = pa.Array.from_buffers(
-        pa.large_binary(), len(images), [None, *map(pa.py_buffer, (offsets, b"".join(images)))]
-    )
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(images))]
+    column = pa.Array.from_buffers(pa.large_binary(), len(images), buffers)
     return pa.table([keys, serials, column], schema=IMAGES)
 
 
@@ -64,7 +63,7 @@ def vector_rows(keys: ArrayLike, serials: ArrayLike, vectors: ArrayLike) -> pa.T
 
 
 def one_of(column: str, numbers: Iterable[int]) -> str:
-    """The only kind of filter that reaches Lance, so that no user's text is ever part of its SQL."""
+    """A SQL filter for `column IN numbers`. It takes only integers, so that no user's text reaches Lance's SQL."""
     listed = ",".join(str(int(number)) for number in numbers)
     return f"{column} IN ({listed})" if listed else "false"
 

@@ -15,14 +15,14 @@ from drpixel.storage import filesystem, remove_folder
 _CLAIM_SECONDS = 24 * 3600
 _MOST_SMALL_FRAGMENTS = 16
 # Lance has no type for losing to another writer, or for a version that another upkeep has just deleted.
-_OVERTAKEN = re.compile(r"conflict|concurrent writers|incompatible transaction|not found.*\.manifest", re.IGNORECASE)
+_CONFLICT = re.compile(r"conflict|concurrent writers|incompatible transaction|not found.*\.manifest", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
 
 def tidy(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
     """Deletes dead rows, merges small files, extends the indexes and deletes old versions."""
-    corpus.update(_drop_hopeless_claims)
+    corpus.update(_drop_stale_claims)
     catalog = corpus.catalog()
     state = catalog.state
     vectors = corpus.vector_tables(state.space, state.next_space)
@@ -36,7 +36,7 @@ def tidy(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
                 table.delete_old_versions()
             corpus.documents.delete_old_versions()
         except Exception as error:
-            if not _OVERTAKEN.search(f"{type(error).__name__} {error}"):
+            if not _CONFLICT.search(f"{type(error).__name__} {error}"):
                 raise
             log.debug("Another writer came between; the next upkeep finishes this one: %s", error)
             return
@@ -50,8 +50,8 @@ def tidy(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
     corpus.update(finish)
 
 
-def _drop_hopeless_claims(catalog: Catalog) -> None:
-    """Those of a writer that died, or that another one overtook. If it lives, it sees this when it publishes."""
+def _drop_stale_claims(catalog: Catalog) -> None:
+    """Drops the claims of writers that died or were overtaken. A live writer notices when it publishes."""
     if claims := catalog.state.claims:
         stored = set(catalog.table["content"].to_pylist())
         catalog.state.claims = {
@@ -62,13 +62,13 @@ def _drop_hopeless_claims(catalog: Catalog) -> None:
 
 
 def _compact(table: Table, *, is_images: bool) -> None:
-    """Images stay in small files, as rewriting them is dear, and are rewritten so that removed ones really go."""
+    """Merges small files and purges deleted rows. Images are costly to rewrite, so their files stay small."""
     dataset = table.open()
     target, deleted_share = (32, 0.0) if is_images else (65_536, 0.1)
     fragments = [fragment.metadata for fragment in dataset.get_fragments()]
     small = sum(fragment.physical_rows < target for fragment in fragments)
-    worn = any(fragment.num_deletions > deleted_share * fragment.physical_rows for fragment in fragments)
-    if worn or small > _MOST_SMALL_FRAGMENTS:
+    many_deleted = any(fragment.num_deletions > deleted_share * fragment.physical_rows for fragment in fragments)
+    if many_deleted or small > _MOST_SMALL_FRAGMENTS:
         dataset.optimize.compact_files(
             target_rows_per_fragment=target,
             materialize_deletions_threshold=deleted_share,

@@ -13,12 +13,12 @@ from drpixel.corpus.store import Corpus
 from drpixel.documents.files import File
 from drpixel.documents.records import Description, FailureCause
 
-_OVERTAKEN = FailureCause("another process changed the corpus meanwhile; run this again", transient=True)
+_CONFLICT = FailureCause("another process changed the corpus meanwhile; run this again", transient=True)
 
 
 @dataclass
 class NewDocument:
-    """The same bytes, under one name or several."""
+    """A document to publish: one content, under one file name or several."""
 
     files: list[File]
     content: str = ""
@@ -31,19 +31,23 @@ class NewDocument:
 
 class Writer:
     def __init__(self, corpus: Corpus, space: VectorSpace | None, report: IngestReport) -> None:
-        self.corpus, self._space, self._report = corpus, space, report
+        self.corpus, self.space, self._report = corpus, space, report
         self.expected: dict[int, NewDocument] = {}  # by serial, until they are published
         self._handled: Counter[int] = Counter()
 
-    def expect(self, arrivals: Iterable[NewDocument]) -> None:
-        self.expected |= {arrival.serial: arrival for arrival in arrivals}
+    def expect(self, new_documents: Iterable[NewDocument]) -> None:
+        self.expected |= {new.serial: new for new in new_documents}
 
     def commit(self, batches: Sequence[Batch]) -> None:
         """Stores the batches' rows, and publishes the documents that they complete."""
         serials = {serial for batch in batches for serial in batch.handled}
         # Only once each: a claim that was dropped must stay so, as its first rows may be gone.
         self._claim([self.expected[serial] for serial in serials if serial not in self._handled])
-        self._store(batches)
+        with self.corpus.writing():
+            self.corpus.images.append([fragment for batch in batches for fragment in batch.fragments])
+            self.corpus.pages.add([batch.pages for batch in batches])
+            if self.space:
+                store_vectors(self.corpus, self.space, batches)
         for batch in batches:
             self._handled.update(batch.handled)
             for serial, title in batch.titles.items():
@@ -53,26 +57,19 @@ class Writer:
         whole = [serial for serial in serials if self._handled[serial] == self.expected[serial].pages]
         self.publish([self.expected.pop(serial) for serial in whole])
 
-    def publish(self, arrivals: Sequence[NewDocument]) -> None:
-        if arrivals:
-            counts = self.corpus.update(lambda catalog: _publish(catalog, arrivals, self._space))
+    def publish(self, new_documents: Sequence[NewDocument]) -> None:
+        if new_documents:
+            counts = self.corpus.update(lambda catalog: _publish(catalog, new_documents, self.space))
             self._report.added += counts["added"]
             self._report.updated += counts["updated"]
             self._report.pages += counts["pages"]
 
-    def _claim(self, arrivals: Sequence[NewDocument]) -> None:
+    def _claim(self, new_documents: Sequence[NewDocument]) -> None:
         def claim(catalog: Catalog) -> None:
-            catalog.state.claims |= {arrival.serial: (arrival.content, time.time()) for arrival in arrivals}
+            catalog.state.claims |= {new.serial: (new.content, time.time()) for new in new_documents}
             catalog.state.untidy = True
 
         self.corpus.update(claim)
-
-    def _store(self, batches: Sequence[Batch]) -> None:
-        with self.corpus.writing():
-            self.corpus.images.append([fragment for batch in batches for fragment in batch.fragments])
-            self.corpus.pages.add([batch.pages for batch in batches])
-            if self._space:
-                store_vectors(self.corpus, self._space, batches)
 
 
 def store_vectors(corpus: Corpus, space: VectorSpace, batches: Sequence[Batch]) -> None:
@@ -80,36 +77,36 @@ def store_vectors(corpus: Corpus, space: VectorSpace, batches: Sequence[Batch]) 
         corpus.vectors(space, channel).add([batch.vectors[channel] for batch in batches if channel in batch.vectors])
 
 
-def _publish(catalog: Catalog, arrivals: Sequence[NewDocument], space: VectorSpace | None) -> Counter[str]:
+def _publish(catalog: Catalog, new_documents: Sequence[NewDocument], space: VectorSpace | None) -> Counter[str]:
     documents, state = catalog.documents, catalog.state
     stored = {document.content: document for document in documents.values() if document.serial}
     taken = {document.doc for document in documents.values()}
     counts: Counter[str] = Counter()
-    for arrival in arrivals:
-        claimed = state.claims.pop(arrival.serial, None)
-        if arrival.serial and not claimed:
-            state.dead[arrival.serial] = time.time()
-        rows = stored.get(arrival.content)
-        if rows is None and claimed and not arrival.trouble and state.space == space:
-            rows = Document("", "", "", arrival.content, arrival.serial, arrival.pages, arrival.title)
-            counts["pages"] += arrival.pages
+    for new in new_documents:
+        claimed = state.claims.pop(new.serial, None)
+        if new.serial and not claimed:
+            state.dead[new.serial] = time.time()
+        rows = stored.get(new.content)
+        if rows is None and claimed and not new.trouble and state.space == space:
+            rows = Document("", "", "", new.content, new.serial, new.pages, new.title)
+            counts["pages"] += new.pages
             state.untidy = True
-        for file in arrival.files:
+        for file in new.files:
             before = documents.get(file.source)
-            if rows and not (before and before.serial) and arrival.moved.get(file.source) in documents:
-                before = documents.pop(arrival.moved[file.source])
+            if rows and not (before and before.serial) and new.moved.get(file.source) in documents:
+                before = documents.pop(new.moved[file.source])
             before = before or Document(file.source, free_name(file, taken))
             taken.add(before.doc)
             if rows is None:
-                documents[file.source] = _failed(before, file, arrival.trouble or _OVERTAKEN)
+                documents[file.source] = _failed(before, file, new.trouble or _CONFLICT)
                 continue
-            documents[file.source] = _placed(before, file, rows)
+            documents[file.source] = _published(before, file, rows)
             if (before.source, before.content) != (file.source, rows.content):
                 counts["updated" if before.serial else "added"] += 1
     return counts
 
 
-def _placed(before: Document, file: File, rows: Document) -> Document:
+def _published(before: Document, file: File, rows: Document) -> Document:
     known = file.description or Description(rows.title, rows.authors, rows.date, rows.categories)
     place = (file.source, before.doc, file.stamp, rows.content, rows.serial, rows.pages)
     return Document(*place, known.title, known.authors, known.date, known.categories)

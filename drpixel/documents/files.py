@@ -38,7 +38,7 @@ class Fetcher:
         self._copy: Any = None
 
     def __call__(self, source: str, version: str) -> str:
-        """Raises OSError if the file cannot be read, or no longer has the stamp `version`."""
+        """Returns the local path. Raises OSError if the file cannot be read, or its stamp is no longer `version`."""
         if not is_remote(source):
             require_unchanged(source, version)
             return source
@@ -59,7 +59,7 @@ def require_unchanged(source: str, version: str) -> None:
 
 
 def is_gone(source: str) -> bool:
-    """Only if that is certain."""
+    """Whether the file certainly no longer exists. One that cannot be reached is not gone."""
     try:
         stamp(source)
     except Exception as error:  # each object store's client has types of its own

@@ -27,7 +27,7 @@ def read_lines(png: bytes) -> tuple[Block, ...]:
 
 @cache
 def _engine() -> Any:
-    """Its models come inside the package. One thread, as each core has a task of its own."""
+    """Loads RapidOCR, whose models come in its package. It gets one thread, as each core has a task of its own."""
     from rapidocr import RapidOCR
 
     return RapidOCR(params={"Global.log_level": "error", "EngineConfig.onnxruntime.intra_op_num_threads": 1})

@@ -1,4 +1,4 @@
-"""A page as readers get it."""
+"""The records of a page: its image, its text blocks and its regions."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -17,7 +17,7 @@ _BAND = 32  # rows that are handled at once, few enough to stay in the CPU's cac
 
 
 def encode_png(pixels: Pixels) -> bytes:
-    """A page without colour is stored in one channel."""
+    """Encodes RGB pixels as a PNG. A page without colour is stored in one channel."""
     height, width, _ = pixels.shape
     grey = _is_grey(pixels)
     rows = pixels[:, :, 0] if grey else pixels.reshape(height, -1)
@@ -30,18 +30,12 @@ def encode_png(pixels: Pixels) -> bytes:
         data.append(deflate.compress(band[:count].data))
     data.append(deflate.flush())
     header = struct.pack(">IIBBBBB", width, height, 8, 0 if grey else 2, 0, 0, 0)
-    return b"".join(
-        [
-            b"\x89PNG\r\n\x1a\n",
-            *_chunk(b"IHDR", header),
-            *_chunk(b"IDAT", b"".join(data)),
-            *_chunk(b"IEND", b""),
-        ]
-    )
+    chunks = [*_chunk(b"IHDR", header), *_chunk(b"IDAT", b"".join(data)), *_chunk(b"IEND", b"")]
+    return b"".join([b"\x89PNG\r\n\x1a\n", *chunks])
 
 
 def _is_grey(pixels: Pixels) -> bool:
-    """Compares each byte with the next, which runs over contiguous memory as comparing channels does not."""
+    """Whether every pixel is grey. Compares each byte with the next, which is faster than comparing channels."""
     flat = pixels.reshape(-1)
     step = 3 * 32_768
     within_pixel = np.tile(np.array([255, 255, 0], np.uint8), step // 3)

@@ -1,4 +1,4 @@
-"""What reading a file gives, and how it can fail."""
+"""The records that reading a file produces, and the ways in which it can fail."""
 
 from dataclasses import dataclass
 

@@ -25,7 +25,7 @@ _ENVIRONMENT = {**KEEP_FREED_MEMORY, "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Renderer:
-    """Each method raises BrokenFile, or OSError for a failure that may pass. For one thread at a time."""
+    """Reads documents in a child process, for one thread at a time. Raises BrokenFile, or OSError if transient."""
 
     def __init__(self, seconds: int) -> None:
         self._seconds = seconds
@@ -85,7 +85,7 @@ _local = threading.local()
 
 
 def thread_tools(page_seconds: int) -> tuple[Fetcher, Renderer]:
-    """This thread's own, kept from task to task, as a renderer takes a moment to start."""
+    """This thread's fetcher and renderer. They are kept between tasks, as a renderer takes a moment to start."""
     if getattr(_local, "seconds", None) != page_seconds:
         _local.seconds, _local.tools = page_seconds, (Fetcher(), Renderer(page_seconds))
     return _local.tools

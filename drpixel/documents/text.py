@@ -11,16 +11,16 @@ _PASSAGE = re.compile(r"\S.{0,899}(?=\s|\Z)|\S{900}", re.DOTALL)
 
 
 def clean(text: str) -> str:
-    """One line, with ligatures spelled out and words joined that a line break had split."""
+    """Normalises text to one line, spelling out ligatures and joining words that a line break had split."""
     text = _UNPRINTABLE.sub("", _BROKEN_WORD.sub("", text))
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def is_garbled(text: str) -> bool:
-    """Whether its fonts do not say which characters they draw."""
+    """Whether much of the text is unmapped characters, as from fonts that do not say what they draw."""
     return len(_UNMAPPED.findall(text)) > 0.25 * len(text)
 
 
 def passages(text: str) -> list[str]:
-    """Runs of at most 900 characters, about 150 words, which a small encoder takes whole."""
+    """Splits text into runs of at most 900 characters (about 150 words), which a small encoder takes whole."""
     return _PASSAGE.findall(text)

@@ -9,7 +9,7 @@ from Stemmer import Stemmer
 from drpixel.documents.text import UNSPACED
 
 LANCE_ANALYSIS = {"base_tokenizer": "icu/split"}
-"""The same inside Lance's index, which stems as English too. ICU finds the words of scripts without spaces."""
+"""The tokenizer of Lance's keyword index, which also stems as English. ICU splits scripts without spaces."""
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _FILLERS = frozenset(

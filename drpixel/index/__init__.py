@@ -8,7 +8,7 @@ from drpixel.runtime.lance_table import Table
 
 
 class Index(Protocol):
-    """`create` and `extend` are offered every table of a corpus, and act on those that have the index's column."""
+    """A searchable index. `create` and `extend` get every table, and act on those that have the index's column."""
 
     def create(self, table: Table, /) -> None: ...
 

@@ -1,6 +1,6 @@
 """What the baselines search instead of pages: chunks of parsed text, and cropped figures.
 
-A unit belongs to the serial of its document, like a page, so it is never shown once that version has gone.
+Either is a unit. Like a page, it belongs to its document's serial, so it is never shown once that version has gone.
 """
 
 import hashlib
@@ -21,7 +21,7 @@ from drpixel.corpus.batch import Batch, counting
 from drpixel.corpus.records import Channel, VectorSpace
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import MAX_PAGES, images_at, serial_of, vector_schema
+from drpixel.corpus.tables import KEY_FIELDS, MAX_PAGES, images_at, serial_of, vector_schema
 from drpixel.documents.layout.boxes import padded
 from drpixel.documents.layout.captions import caption_of
 from drpixel.documents.page import Box, Region
@@ -41,8 +41,7 @@ KINDS: tuple[Kind, ...] = ("text", "figure")
 
 # A unit's key is its document's serial plus its place in that document, from 0.
 _FIELDS = [
-    pa.field("key", pa.int64()),
-    pa.field("serial", pa.int64()),
+    *KEY_FIELDS,
     pa.field("page", pa.int32()),
     pa.field("text", pa.string()),  # of a figure: its caption, and the words printed in it
     pa.field("box", pa.list_(pa.float64())),  # of a figure
@@ -54,7 +53,7 @@ log = logging.getLogger(__name__)
 
 
 def chunks(text: str, most_words: int) -> list[str]:
-    """The fewest pieces within the limit, of even length, so that none is a stub."""
+    """Splits text into the fewest chunks of at most `most_words`, of even length so that none is a stub."""
     starts = [word.start() for word in _WORD.finditer(text)]
     count = math.ceil(len(starts) / most_words)
     cuts = [starts[number * len(starts) // count] for number in range(count)]
@@ -62,7 +61,7 @@ def chunks(text: str, most_words: int) -> list[str]:
 
 
 class Units:
-    """The address of one kind's tables. Another encoder or chunk length has others."""
+    """The tables of one kind of unit, chunks or figures. Each encoder and chunk length has its own."""
 
     def __init__(self, snapshot: Snapshot, kind: Kind, settings: Settings) -> None:
         self.corpus, self.kind, self.chunk_words = snapshot.corpus, kind, settings.baselines.chunk_words
@@ -90,7 +89,7 @@ class Units:
 def build_units(
     corpus: Corpus, settings: Settings, kinds: Sequence[Kind] = KINDS, on_progress: Progress | None = None
 ) -> dict[Kind, int]:
-    """Brings the baselines up to date with the corpus, and counts them. With nothing to do, Ray does not start."""
+    """Indexes new documents' chunks and figures, and returns the total of each. Starts Ray only if there is work."""
     snapshot = Snapshot(corpus)
     with corpus.reading():
         every = [Units(snapshot, kind, settings) for kind in kinds]
@@ -99,13 +98,13 @@ def build_units(
         with cluster():
             analyse_corpus(snapshot, settings, on_progress=on_progress)
             for units in wanted:
-                _create(units, snapshot.space)
-                _fill(units, snapshot, settings, on_progress)
+                _create_tables(units, snapshot.space)
+                _index_missing(units, snapshot, settings, on_progress)
     with corpus.reading():
         return {units.kind: units.rows.open().count_rows() for units in every}
 
 
-def _create(units: Units, pages_space: VectorSpace | None) -> None:
+def _create_tables(units: Units, pages_space: VectorSpace | None) -> None:
     if units.rows.exists():
         return
     space = describe(replace(units.embedder, embeds="text")) if units.embedder else pages_space
@@ -118,7 +117,7 @@ def _create(units: Units, pages_space: VectorSpace | None) -> None:
         units.rows.create(versioned(_FIELDS, space=space and asdict(space)))
 
 
-def _fill(units: Units, snapshot: Snapshot, settings: Settings, on_progress: Progress | None) -> None:
+def _index_missing(units: Units, snapshot: Snapshot, settings: Settings, on_progress: Progress | None) -> None:
     with units.corpus.writing():
         space = units.space()
         tables = [units.vectors, units.rows] if space else [units.rows]
@@ -130,7 +129,7 @@ def _fill(units: Units, snapshot: Snapshot, settings: Settings, on_progress: Pro
     stages, _ = plan(partial(_prepare, units, space), space, replace(settings, embedder=embedder))
 
     def commit(batches: list[Batch]) -> None:
-        """The rows come last and a document's all at once, since they say that it is done."""
+        """Stores vectors, then rows. A document's rows mark it as done, so they come last and all at once."""
         if any(batch.troubles for batch in batches):
             raise DrpixelError("The encoder gave a chunk or a figure a vector that is not finite; choose another.")
         with units.corpus.writing():
@@ -157,14 +156,13 @@ def _prepare(units: Units, space: VectorSpace | None, serial: int) -> Batch:
     if space:
         batch.whole = not is_light(EmbedderSettings(**space.embedder))  # a small encoder would read only the start
     if space and "image" in space.channels:
-        batch.pictures = [
-            fit(_cut(units.corpus, serial + row["page"], row["box"]), space.embedder["max_pixels"]) for row in rows
-        ]
+        figures = (_crop_figure(units.corpus, serial + row["page"], row["box"]) for row in rows)
+        batch.pictures = [fit(figure, space.embedder["max_pixels"]) for figure in figures]
     return batch
 
 
 def _chunks_on(regions: Sequence[Region], most_words: int) -> Iterator[dict[str, Any]]:
-    """A chunk never runs over to the next page, so it can cite one."""
+    """The chunks of one page. A chunk never runs over to the next page, so that it can cite one."""
     text = "\n".join(region.text for region in regions if region.text)
     return ({"text": chunk} for chunk in chunks(text, most_words))
 
@@ -176,7 +174,7 @@ def _figures_on(regions: Sequence[Region]) -> Iterator[dict[str, Any]]:
             yield {"text": f"{caption_of(region, regions)}\n{region.text}".strip(), "box": box}
 
 
-def _cut(corpus: Corpus, key: int, box: Box) -> Image:
+def _crop_figure(corpus: Corpus, key: int, box: Box) -> Image:
     with corpus.reading():
         image = images_at(corpus.images.open(), [key]).get(key)
     if not image:

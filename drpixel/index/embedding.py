@@ -22,7 +22,7 @@ from drpixel.runtime.pipeline import Stage, resumable_map
 
 
 def describe(embedder: EmbedderSettings) -> VectorSpace:
-    """A large model is loaded where it will run, as the driver may have neither a GPU nor the memory."""
+    """Makes the embedder's vector space. A large model loads on a worker, as the driver may lack a GPU or memory."""
     if is_light(embedder):
         return new_space(embedder)
     spaces: list[VectorSpace] = []
@@ -65,7 +65,7 @@ def _light_encoder(space: VectorSpace) -> Encoder:
 
 
 def embed(encoder: Encoder, space: VectorSpace, batch: Batch) -> Batch:
-    """A vector that is not finite fails its own document and no other."""
+    """Adds the vectors of its pages to the batch. A vector that is not finite fails only its own document."""
     serials = batch.pages["serial"].to_pylist()
     for channel in space.channels:
         try:

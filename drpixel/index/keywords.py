@@ -33,11 +33,8 @@ def search(query: Query) -> list[Ranking]:
     ).to_pydict()
     scores = dict(zip(found["key"], found["_score"], strict=True))  # two builders can give a chunk two rows
     floor = min(scores.values()) if len(scores) == query.depth else 0
-    published = (
-        row
-        for row in zip(found["key"], found.get("text", ()), strict=False)
-        if serial_of(row[0]) in query.snapshot.rows
-    )
+    rows = zip(found["key"], found.get("text", ()), strict=False)
+    published = ((key, text) for key, text in rows if serial_of(key) in query.snapshot.rows)
     texts = dict(islice(published, _TEXTS_KEPT))
     coverage = max((share_found(query.text, text, query.title_of(key)) for key, text in texts.items()), default=0)
     return [Ranking(scores, query.settings.keywords, floor, "words", coverage, texts)]

@@ -38,7 +38,7 @@ class Query:
 
     @property
     def channels(self) -> list[Channel]:
-        """The vectors that its text is compared with."""
+        """The vector channels that the query's text is searched in."""
         space = self.snapshot.space
         return [name for name in space.channels if getattr(self.settings, name) > 0] if self.text and space else []
 

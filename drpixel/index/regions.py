@@ -16,7 +16,7 @@ from drpixel.config import Settings
 from drpixel.corpus.records import Document
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.tables import blocks_of, images_at, keys_lacking, one_of, serial_of
+from drpixel.corpus.tables import KEY_FIELDS, blocks_of, images_at, keys_lacking, one_of, serial_of
 from drpixel.documents.files import is_gone, stamp
 from drpixel.documents.layout.boxes import share_within
 from drpixel.documents.ocr import read_lines
@@ -32,8 +32,7 @@ from drpixel.runtime.pipeline import Progress, Stage, resumable_map
 # The last two spare a reader from parsing `regions` to learn whether a page gives a baseline anything.
 LAYOUT = versioned(
     [
-        pa.field("key", pa.int64()),
-        pa.field("serial", pa.int64()),
+        *KEY_FIELDS,
         pa.field("regions", pa.string()),
         pa.field("has_text", pa.bool_()),
         pa.field("has_figure", pa.bool_()),
@@ -81,13 +80,13 @@ def analyse_corpus(
 
 
 def unanalysed(snapshot: Snapshot, serials: Iterable[int]) -> list[int]:
-    """The keys of the pages that have no row yet, in order."""
+    """The keys of the pages whose layout has not been analysed yet, in order."""
     with snapshot.corpus.reading():
         return keys_lacking(snapshot.pages, serials, layout_table(snapshot.corpus).open()).tolist()
 
 
 def regions_of(corpus: Corpus, serial: int) -> dict[int, list[Region]]:
-    """By page, in order, for the pages of one document that have been analysed."""
+    """The stored regions of one document, by page number, for the pages that have been analysed."""
     with corpus.reading():
         rows = layout_table(corpus).open().to_table(["key", "regions"], filter=one_of("serial", [serial]))
     return {
@@ -104,21 +103,21 @@ def _tasks(snapshot: Snapshot, keys: list[int]) -> Iterator[tuple[Document, list
 
 def _analyse_pages(corpus: Corpus, settings: Settings, task: tuple[Document, list[int]]) -> pa.Table:
     document, keys = task
-    path = _source(document, settings)
+    path = _source_path(document, settings)
     with corpus.reading():
         stored = corpus.pages.open().to_table(["key", "text", "boxes"], filter=one_of("key", keys)).to_pylist()
     rows = []
     for page in stored:
         key, blocks = page["key"], blocks_of(page["text"], page["boxes"])
-        regions = path and _if_complete(path, key - document.serial, blocks, settings)
-        regions = regions or _from_image(corpus, key, blocks, settings)
+        regions = path and _pdf_regions(path, key - document.serial, blocks, settings)
+        regions = regions or _image_regions(corpus, key, blocks, settings)
         found = (any(region.text for region in regions), any(region.kind == "figure" for region in regions))
         values = (key, document.serial, json.dumps([asdict(region) for region in regions]), *found)
         rows.append(dict(zip(LAYOUT.names, values, strict=True)))
     return pa.Table.from_pylist(rows, LAYOUT)
 
 
-def _source(document: Document, settings: Settings) -> str:
+def _source_path(document: Document, settings: Settings) -> str:
     """A local path to the bytes that the pages were rendered from; empty if those are no longer there."""
     if is_gone(document.source):
         return ""
@@ -134,23 +133,23 @@ def _source(document: Document, settings: Settings) -> str:
         raise DrpixelError(f"{document.source} cannot be read for layout analysis: {first_line(error)}.") from error
 
 
-def _if_complete(path: str, page: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
-    """Nothing if the analysis fails or misses most of the text, as it does where that text came from OCR."""
+def _pdf_regions(path: str, page: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
+    """A page's regions; none if the analysis fails or misses most of the text, as it does with text from OCR."""
     with suppress(BrokenFile, OSError):
         regions = thread_tools(settings.ingest.page_seconds)[1].layout(path, page)
         text = "".join(region.text for region in regions)
         if 2 * len(text) >= sum(len(block.text) for block in blocks) and not is_garbled(text):
-            return regions + _overlooked(blocks, regions)
+            return regions + _uncovered_text(blocks, regions)
     return ()
 
 
-def _overlooked(blocks: Sequence[Block], regions: Sequence[Region]) -> tuple[Region, ...]:
-    """The text that lies in no region, which the baselines must not lose."""
+def _uncovered_text(blocks: Sequence[Block], regions: Sequence[Region]) -> tuple[Region, ...]:
+    """Makes a region of each block that lies outside `regions`, so that the baselines lose no text."""
     outside = (block for block in blocks if not any(share_within(block.box, region.box) for region in regions))
     return tuple(Region("text", block.box, block.text) for block in outside)
 
 
-def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
+def _image_regions(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Settings) -> tuple[Region, ...]:
     from drpixel.documents.layout.model import facsimile
 
     with corpus.reading():
@@ -161,5 +160,5 @@ def _from_image(corpus: Corpus, key: int, blocks: Sequence[Block], settings: Set
     with tempfile.NamedTemporaryFile() as file:
         file.write(facsimile(image, blocks))
         file.flush()
-        regions = _if_complete(file.name, 1, blocks, settings)
-    return regions or _overlooked(blocks, ())
+        regions = _pdf_regions(file.name, 1, blocks, settings)
+    return regions or _uncovered_text(blocks, ())

@@ -25,22 +25,16 @@ def new_space(embedder: EmbedderSettings) -> VectorSpace:
     channels: list[Channel] = ["image", "text"] if embeds == "both" else [embeds]
     if "image" in channels and not encoder.takes_images:
         raise UsageError(f"The encoder {embedder.model} takes no images, so embedder.embeds cannot be {embeds}.")
-    mark = fingerprint(encoder)
+    vector = fingerprint(encoder)
     skills = {channel: skill(encoder, on_images=channel == "image") for channel in channels}
-    return VectorSpace(
-        secrets.token_hex(6),
-        asdict(embedder),
-        len(mark),
-        channels,
-        mark.astype(float).round(4).tolist(),
-        skills,
-    )
+    rounded = vector.astype(float).round(4).tolist()
+    return VectorSpace(secrets.token_hex(6), asdict(embedder), len(vector), channels, rounded, skills)
 
 
 def encoder_of(space: VectorSpace, threads: int | None = None) -> Encoder:
     encoder = load_encoder(EmbedderSettings(**space.embedder), threads)
-    mark = fingerprint(encoder)
-    if len(mark) != space.dimension or (space.fingerprint and np.dot(mark, space.fingerprint) < _SAME_WEIGHTS):
+    vector = fingerprint(encoder)
+    if len(vector) != space.dimension or (space.fingerprint and np.dot(vector, space.fingerprint) < _SAME_WEIGHTS):
         raise DrpixelError(
             f"The weights of {space.embedder['model']} are not those that encoded this corpus; "
             "restore them, or run `drpixel reindex --force`."
@@ -49,7 +43,7 @@ def encoder_of(space: VectorSpace, threads: int | None = None) -> Encoder:
 
 
 def query_encoder(space: VectorSpace) -> Encoder:
-    """One copy for all the corpora that use it. Never on vLLM, which takes a whole GPU and serves one thread."""
+    """The space's encoder for queries, shared between corpora. Not on vLLM, which takes a GPU for one thread."""
     alike = replace(space, name="", embedder=space.embedder | {"backend": "auto"})
     with _loading:
         if (encoder := _query_encoders.get(key := repr(alike))) is None:

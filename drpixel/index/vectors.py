@@ -15,7 +15,7 @@ from drpixel.runtime.lance_table import Table, has_index
 _SCAN_VALUES = 1 << 24  # up to this many numbers, an exact scan is about as fast as an index
 _EXACT_PAGES = 2000  # within so few, a scan beats the index, which would have to probe far to find them
 _CANDIDATES = 36
-_BY_EXAMPLE = 100  # outweighs all the words, so that a page is first for its own image whatever is asked
+_IMAGE_QUERY_WEIGHT = 100  # outweighs all the words, so that a page is first for its own image whatever is asked
 
 _has_index: WeakKeyDictionary[lance.LanceDataset, bool] = WeakKeyDictionary()
 
@@ -55,15 +55,15 @@ def search(query: Query) -> list[Ranking]:
     if query.image is not None:
         if space is None or "image" not in space.channels:
             raise UsageError("This corpus has no image vectors to search by image; see `drpixel reindex`.")
-        rankings.append(_nearest(query, "image", query.encode(space, query.image), _BY_EXAMPLE))
+        rankings.append(_nearest(query, "image", query.encode(space, query.image), _IMAGE_QUERY_WEIGHT))
     if space and query.channels:
         vector = query.encode(space, query.text)
         for channel in query.channels:
             skill = space.skill[channel]
             ranking = _nearest(query, channel, vector, getattr(query.settings, channel) * max(skill, LEAST_WEIGHT))
-            rankings.append(
-                replace(ranking, reads="meaning" if channel == "text" else "pictures" if skill else "other")
-            )
+            if channel == "text" or skill:
+                ranking = replace(ranking, reads="meaning" if channel == "text" else "pictures")
+            rankings.append(ranking)
     return rankings
 
 

@@ -11,7 +11,7 @@ from functools import cache, partial
 from drpixel.config import Settings
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.doc_ids import with_names
-from drpixel.corpus.records import Document, Failure, IngestReport, VectorSpace
+from drpixel.corpus.records import Document, Failure, IngestReport
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import new_serials
 from drpixel.corpus.upkeep import tidy
@@ -63,22 +63,22 @@ def ingest_files(
     retry_failed: bool = False,
     on_progress: Progress | None = None,
 ) -> IngestReport:
-    """Creates the corpus if need be, and leaves upkeep to the caller."""
+    """Ingests the new and changed files. Creates the corpus if need be, and leaves upkeep to the caller."""
     catalog = corpus.catalog() if corpus.exists() else None
     documents = catalog.documents if catalog else {}
     if catalog:
         _require_same_build(catalog.state, settings)
-    changed = [file for file in files if _is_due(file, documents.get(file.source), retry_failed)]
+    changed = [file for file in files if _needs_ingest(file, documents.get(file.source), retry_failed)]
     report = IngestReport()
     if changed or not catalog:
         with cluster() if not catalog or are_many(changed) else nullcontext():  # to start it only once
             state = catalog.state if catalog else _create(corpus, settings)
-            findings = inspect_files(with_names(changed, documents), settings)
+            infos = inspect_files(with_names(changed, documents), settings)
             writer = Writer(corpus, state.space, report)
-            settled, new = _sort_out(findings, documents)
+            settled, new = _triage(infos, documents)
             writer.publish(settled)
             if new:
-                _render(corpus, new, state.space, settings, writer, on_progress)
+                _render(writer, new, settings, on_progress)
         documents = corpus.catalog().documents
     rows = [documents[file.source] for file in files if file.source in documents]
     report.failed = [Failure(row.source, row.reason) for row in rows if row.reason]
@@ -86,7 +86,7 @@ def ingest_files(
     return report
 
 
-def _is_due(file: File, known: Document | None, retry_failed: bool) -> bool:
+def _needs_ingest(file: File, known: Document | None, retry_failed: bool) -> bool:
     return known is None or known.stamp != file.stamp or (bool(known.reason) and (known.transient or retry_failed))
 
 
@@ -108,25 +108,25 @@ def _require_same_build(state: State, settings: Settings) -> None:
             )
 
 
-def _sort_out(
-    findings: Sequence[FileInfo], documents: dict[str, Document]
+def _triage(
+    infos: Sequence[FileInfo], documents: dict[str, Document]
 ) -> tuple[list[NewDocument], list[tuple[NewDocument, bool]]]:
-    """What needs no rendering, and what does, with whether it looks scanned."""
-    holders = defaultdict(list)
+    """Splits files into documents that need no rendering, and those that do, each with whether it looks scanned."""
+    sources_by_content = defaultdict(list)
     for document in documents.values():
-        holders[document.content].append(document.source)
-    settled = [NewDocument([finding.file], trouble=finding.trouble) for finding in findings if finding.trouble]
-    alike = defaultdict(list)
-    for finding in findings:
-        if finding.outline:
-            if finding.outline.dynamic_form:
-                log.warning("%s is a dynamic XFA form, whose fields cannot be drawn.", finding.file.source)
-            alike[finding.content, finding.outline].append(finding.file)
+        sources_by_content[document.content].append(document.source)
+    settled = [NewDocument([info.file], trouble=info.trouble) for info in infos if info.trouble]
+    files_by_content = defaultdict(list)
+    for info in infos:
+        if info.outline:
+            if info.outline.dynamic_form:
+                log.warning("%s is a dynamic XFA form, whose fields cannot be drawn.", info.file.source)
+            files_by_content[info.content, info.outline].append(info.file)
     new, serials = [], new_serials(document.serial for document in documents.values())
-    for (content, outline), files in alike.items():
-        if content in holders:
+    for (content, outline), files in files_by_content.items():
+        if content in sources_by_content:
             newcomers = [file.source for file in files if not documents.get(file.source, Document("", "")).serial]
-            moved = dict(zip(newcomers, filter(is_gone, holders[content]), strict=False))
+            moved = dict(zip(newcomers, filter(is_gone, sources_by_content[content]), strict=False))
             settled.append(NewDocument(files, content, moved=moved))
         else:
             new.append((NewDocument(files, content, outline.pages, next(serials)), outline.scanned))
@@ -134,26 +134,20 @@ def _sort_out(
 
 
 def _render(
-    corpus: Corpus,
-    new: Sequence[tuple[NewDocument, bool]],
-    space: VectorSpace | None,
-    settings: Settings,
-    writer: Writer,
-    on_progress: Progress | None,
+    writer: Writer, new: Sequence[tuple[NewDocument, bool]], settings: Settings, on_progress: Progress | None
 ) -> None:
-    total = sum(arrival.pages for arrival, _ in new)
+    documents = [document for document, _ in new]
+    total = sum(document.pages for document in documents)
     with cluster():
-        stages, size = plan(partial(render_task, corpus, settings, space), space, settings)
+        stages, size = plan(partial(render_task, writer.corpus, settings, writer.space), writer.space, settings)
         size = min(size, max(_SCAN_COST, total // (2 * capacity()[0])))  # a small job still reaches every core
-        work = ((arrival, arrival.pages, _SCAN_COST if scanned else 1) for arrival, scanned in new)
+        work = ((document, document.pages, _SCAN_COST if scanned else 1) for document, scanned in new)
         tasks = ([_part(*run) for run in task] for task in packed(work, size))
-        write_documents(
-            writer, [arrival for arrival, _ in new], tasks, stages, settings.ingest.commit_seconds, on_progress
-        )
+        write_documents(writer, documents, tasks, stages, settings.ingest.commit_seconds, on_progress)
 
 
-def _part(arrival: NewDocument, first: int, end: int) -> Part:
-    return Part(arrival.files[0].source, arrival.files[0].stamp, arrival.serial, range(first + 1, end + 1))
+def _part(document: NewDocument, first: int, end: int) -> Part:
+    return Part(document.files[0].source, document.files[0].stamp, document.serial, range(first + 1, end + 1))
 
 
 def _drop_missing(listings: Sequence[Listing], prune: bool, is_gone: Callable[[str], bool], catalog: Catalog) -> int:

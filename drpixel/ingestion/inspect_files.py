@@ -15,7 +15,7 @@ from drpixel.runtime.pipeline import Stage, resumable_map
 from drpixel.storage import is_remote
 
 _MANY_FILES = 1000  # fewer are read here sooner than Ray would start
-_DOWNLOAD = 10  # a file in an object store counts as so many
+_REMOTE_FILE_COST = 10  # a file in an object store counts as so many
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +29,20 @@ class FileInfo:
 
 
 def are_many(files: Sequence[File]) -> bool:
-    return sum(_DOWNLOAD if is_remote(file.source) else 1 for file in files) >= _MANY_FILES
+    return sum(_REMOTE_FILE_COST if is_remote(file.source) else 1 for file in files) >= _MANY_FILES
 
 
 def inspect_files(files: Sequence[File], settings: Settings) -> list[FileInfo]:
     if not are_many(files):
         return _inspect_all(settings, files)
     log.info("Reading %d new or changed files.", len(files))
-    findings: list[FileInfo] = []
+    infos: list[FileInfo] = []
     resumable_map(
         [files[start : start + 25] for start in range(0, len(files), 25)],
         [Stage(lambda: partial(_inspect_all, settings))],
-        commit=lambda wave: findings.extend(finding for batch in wave for finding in batch),
+        commit=lambda wave: infos.extend(info for batch in wave for info in batch),
     )
-    return sorted(findings, key=lambda finding: finding.file.source)
+    return sorted(infos, key=lambda info: info.file.source)
 
 
 def _inspect_all(settings: Settings, files: Sequence[File]) -> list[FileInfo]:

@@ -17,30 +17,30 @@ _UPKEEP_SECONDS = 600
 
 def write_documents(
     writer: Writer,
-    arrivals: Sequence[NewDocument],
+    new_documents: Sequence[NewDocument],
     tasks: Iterable[Any],
     stages: Sequence[Stage],
     wave_seconds: float,
     on_progress: Progress | None,
 ) -> None:
-    """`stages` turn each task into a Batch, and together those hold every page of `arrivals`."""
-    writer.expect(arrivals)
-    count, tidied = counting(sum(arrival.pages for arrival in arrivals), on_progress), time.monotonic()
+    """Runs the tasks and commits their batches, which together must hold every page of `new_documents`."""
+    writer.expect(new_documents)
+    count, tidied = counting(sum(new.pages for new in new_documents), on_progress), time.monotonic()
 
-    def arrived(batch: Batch) -> None:
+    def on_batch(batch: Batch) -> None:
         nonlocal tidied
         count(batch)
         if time.monotonic() > tidied + _UPKEEP_SECONDS:  # not in `commit`, which Ctrl-C waits for
             tidy(writer.corpus, extend_indexes)
             tidied = time.monotonic()
 
-    resumable_map(tasks, stages, commit=writer.commit, wave_seconds=wave_seconds, on_result=arrived)
-    if left := [arrival.files[0].source for arrival in writer.expected.values()]:
+    resumable_map(tasks, stages, commit=writer.commit, wave_seconds=wave_seconds, on_result=on_batch)
+    if left := [new.files[0].source for new in writer.expected.values()]:
         raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
 
 
 def packed[Item](work: Iterable[tuple[Item, int, int]], size: int) -> Iterator[list[tuple[Item, int, int]]]:
-    """Tasks of like cost: short documents share one, and long ones are spread over several.
+    """Packs pages into tasks of like cost: short documents share one, and long ones are spread over several.
 
     A document comes with its number of pages and the cost of one, and leaves with the start and end of a slice.
     """

@@ -25,28 +25,28 @@ from drpixel.runtime.pipeline import Progress, resumable_map
 
 
 def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progress: Progress | None = None) -> int:
-    """Returns the number of pages that it embedded. With the corpus's own embedder it only does upkeep."""
+    """Embeds the pages anew, and returns how many. With the corpus's own embedder it only does upkeep."""
     state = corpus.catalog().state
     embedded = 0
     if settings.embedder is None:
         _require_findable(corpus, state.space, None)
-        corpus.update(partial(_switch, None, None, settings.profile))
+        corpus.update(partial(_switch_space, None, None, settings.profile))
     elif force or not same_vectors(state.space, settings.embedder):
         with cluster():
             resumable = state.next_space if same_vectors(state.next_space, settings.embedder) else None
-            space = resumable or _begin(corpus, state.space, describe(settings.embedder))
+            space = resumable or _create_next_space(corpus, state.space, describe(settings.embedder))
             while True:  # until no ingest has added a document meanwhile
                 serials = set(corpus.catalog().table["serial"].to_pylist())
-                embedded += _fill(corpus, space, serials, settings, on_progress)
+                embedded += _embed_missing(corpus, space, serials, settings, on_progress)
                 tidy(corpus, extend_indexes)  # so that its index is there for the first query
-                if corpus.update(partial(_switch, space, serials, settings.profile)):
+                if corpus.update(partial(_switch_space, space, serials, settings.profile)):
                     break
     tidy(corpus, extend_indexes)
     return embedded
 
 
 def _require_findable(corpus: Corpus, old: VectorSpace | None, new: VectorSpace | None) -> None:
-    """Imported pages have no text, so without image vectors nothing would find them."""
+    """Refuses to drop image vectors if most pages have no text, as after an import. Nothing would find them."""
     if old and "image" in old.channels and not (new and "image" in new.channels):
         with corpus.reading():
             pages = corpus.pages.open()
@@ -56,7 +56,7 @@ def _require_findable(corpus: Corpus, old: VectorSpace | None, new: VectorSpace 
                 )
 
 
-def _begin(corpus: Corpus, old: VectorSpace | None, space: VectorSpace) -> VectorSpace:
+def _create_next_space(corpus: Corpus, old: VectorSpace | None, space: VectorSpace) -> VectorSpace:
     _require_findable(corpus, old, space)
     with corpus.writing():
         corpus.create_space(space, create_indexes)
@@ -64,7 +64,7 @@ def _begin(corpus: Corpus, old: VectorSpace | None, space: VectorSpace) -> Vecto
     return space
 
 
-def _switch(space: VectorSpace | None, covered: set[int] | None, profile: str, catalog: Catalog) -> bool:
+def _switch_space(space: VectorSpace | None, covered: set[int] | None, profile: str, catalog: Catalog) -> bool:
     state = catalog.state
     if space and space not in (state.space, state.next_space):
         raise DrpixelError("Another reindex has taken over this corpus.")
@@ -74,11 +74,11 @@ def _switch(space: VectorSpace | None, covered: set[int] | None, profile: str, c
     return True
 
 
-def _fill(
+def _embed_missing(
     corpus: Corpus, space: VectorSpace, serials: set[int], settings: Settings, on_progress: Progress | None
 ) -> int:
     with corpus.reading():
-        keys = _missing(corpus, space, serials)
+        keys = _missing_keys(corpus, space, serials)
     stages, size = plan(partial(_load, corpus, space), space, settings)
 
     def commit(batches: Sequence[Batch]) -> None:
@@ -87,17 +87,13 @@ def _fill(
         if any(batch.troubles for batch in batches):
             raise DrpixelError(f"{space.embedder['model']} gave a vector that is not finite; the old embedder stays.")
 
-    resumable_map(
-        (keys[start : start + size] for start in range(0, len(keys), size)),
-        stages,
-        commit=commit,
-        wave_seconds=settings.ingest.commit_seconds,
-        on_result=counting(len(keys), on_progress),
-    )
+    tasks = (keys[start : start + size] for start in range(0, len(keys), size))
+    count = counting(len(keys), on_progress)
+    resumable_map(tasks, stages, commit=commit, wave_seconds=settings.ingest.commit_seconds, on_result=count)
     return len(keys)
 
 
-def _missing(corpus: Corpus, space: VectorSpace, serials: set[int]) -> NDArray[np.int64]:
+def _missing_keys(corpus: Corpus, space: VectorSpace, serials: set[int]) -> NDArray[np.int64]:
     """The keys of the pages that lack a vector. A page without text has none in the text channel."""
     missing = [
         keys_lacking(corpus.pages.open(), serials, corpus.vectors(space, channel).open(), with_text=channel == "text")

@@ -11,7 +11,7 @@ from drpixel.storage import absolute
 
 
 def remove(corpus: Corpus, names: Sequence[str]) -> int:
-    """Each name is an id or a source. If one is unknown, nothing is removed."""
+    """Removes documents by id or source, and returns how many. If a name is unknown, nothing is removed."""
 
     def drop(catalog: Catalog) -> int:
         by_doc = {document.doc: source for source, document in catalog.documents.items()}

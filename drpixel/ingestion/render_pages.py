@@ -54,7 +54,7 @@ def render_task(corpus: Corpus, settings: Settings, space: VectorSpace | None, p
 
 
 def pictures_for(space: VectorSpace | None, images: Sequence[bytes]) -> list[Image]:
-    """Decoded and shrunk here, on one of many CPUs, so that a GPU does not wait for it."""
+    """Decodes and shrinks page images for the encoder. It runs on the CPUs, so that a GPU does not wait for it."""
     if space is None or "image" not in space.channels:
         return []
     return [fit(decode(image), space.embedder["max_pixels"]) for image in images]

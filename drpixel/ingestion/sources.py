@@ -23,7 +23,7 @@ class Listing:
 
 
 def list_sources(sources: Sequence[str | os.PathLike[str]], *, skip: str = "") -> list[Listing]:
-    """One that is missing or empty is a failure beside the others, and an error only if all are."""
+    """Lists each source. A missing or empty one is reported as a failure, and raises only if all are."""
     listings, errors = [], []
     for source in sources:
         try:
@@ -53,7 +53,7 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
         found = _remote(root) if is_remote(root) else _local(root or "/", uri if is_glob else "**", listing, set())
         for file in found:
             if listing.scope.match(file.source):
-                _admit(file, listing)
+                _add_file(file, listing)
     except DrpixelError:
         raise
     except FileNotFoundError as error:
@@ -73,14 +73,14 @@ def _may_match(path: str, pattern: str) -> bool:
 
 
 def _locate(source: str | os.PathLike[str]) -> str:
-    """A link to a file keeps its own name, as it does when its folder is listed."""
+    """The source's absolute address. A link to a file keeps its own name, as it does when its folder is listed."""
     uri = os.fspath(source)
     if is_remote(uri) or not os.path.isfile(uri):
         return absolute(uri)
     return os.path.join(absolute(os.path.dirname(uri) or "."), os.path.basename(uri))
 
 
-def _admit(file: File, listing: Listing) -> None:
+def _add_file(file: File, listing: Listing) -> None:
     try:
         file.source.encode()
     except UnicodeEncodeError:

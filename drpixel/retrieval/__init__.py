@@ -1,1 +1,1 @@
-"""Finds pages."""
+"""Searches a corpus for pages: filters, fusion, rerankers, the baselines and remote search."""

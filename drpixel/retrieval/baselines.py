@@ -32,7 +32,7 @@ class UnitHit:
 
 
 class NotBuilt(UsageError):
-    """A baseline that lacks some of the corpus would lose to pages unfairly, so it is not searched at all."""
+    """A baseline is missing or incomplete. It is not searched then, as it would lose to pages unfairly."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class FigureCrops:
 
 
 class Baselines:
-    """Safe to call from many threads. Follows the corpus as `searcher` does."""
+    """Searches chunks and figures, from any number of threads. Follows changes to the corpus as `searcher` does."""
 
     def __init__(self, searcher: Searcher, settings: Settings) -> None:
         self._searcher, self._settings = searcher, settings
@@ -64,7 +64,7 @@ class Baselines:
         self._lock = threading.Lock()
 
     def kinds(self) -> list[Kind]:
-        """Those that have been built. Cheap enough for a health check."""
+        """The kinds of baseline that have been built. Cheap enough for a health check."""
         snapshot = self._searcher.snapshot()
         with snapshot.corpus.reading():
             return [kind for kind in KINDS if Units(snapshot, kind, self._settings).rows.exists()]
@@ -83,9 +83,8 @@ class Baselines:
         for row, (key, score) in zip(documents, ranked, strict=True):
             page, text, box = (units[key][name] for name in ("page", "text", "box"))
             shown = text[: self._settings.baselines.shown_characters]
-            hits.append(
-                UnitHit(row.doc, row.source, row.content, page, score, key - row.serial, shown, box and tuple(box))
-            )
+            index = key - row.serial
+            hits.append(UnitHit(row.doc, row.source, row.content, page, score, index, shown, box and tuple(box)))
         return hits
 
     def _view(self, kind: Kind) -> Snapshot:
@@ -98,7 +97,7 @@ class Baselines:
 
 
 def _with_units(snapshot: Snapshot, units: Units) -> Snapshot:
-    """The snapshot with units in the place of its pages, for the channels to search."""
+    """A copy of the snapshot with chunks or figures in place of its pages, for the indexes to search."""
     if not units.rows.exists():
         raise NotBuilt(f"This corpus has no {units.kind} baseline; build it with `drpixel baselines`.")
     if missing := units.missing(snapshot):

@@ -25,7 +25,7 @@ def sampled(snapshot: Snapshot, docs: Sequence[str]) -> Snapshot:
 
 
 def indexed_copy(texts: lance.LanceDataset, serials: Collection[int]) -> lance.LanceDataset:
-    """A temporary table of those documents' rows. Under a mere filter, BM25 would count words in all the others."""
+    """Copies those documents' rows to a temporary indexed table. With a filter, BM25 would count all the others."""
     folder = tempfile.TemporaryDirectory(prefix="drpixel-sample-")
     table = Table(folder.name)
     lance.write_dataset(texts.scanner(filter=one_of("serial", serials)).to_reader(), table.uri, texts.schema)

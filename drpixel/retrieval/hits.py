@@ -1,4 +1,4 @@
-"""What a search returns, and what the agent needs of whatever runs it."""
+"""Search hits, filters, and the Retriever protocol that the agent calls."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -34,13 +34,13 @@ EVERYTHING = Filter()
 
 
 class Retriever(Protocol):
-    """Safe to call from many threads. An outage is a DrpixelError, never an empty result."""
+    """Searches and reads pages, from any number of threads. An outage is a DrpixelError, never an empty result."""
 
     def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
         """The best `k` pages, best first. Fewer means that no other page matches at all."""
 
     def page(self, doc: str, page: int) -> Page:
-        """Raises NotFound, in words that say which pages there are."""
+        """Reads one page. Raises NotFound, with a message that says which pages there are."""
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
         """A PNG of that region, as sharp as its source allows within `max_pixels`."""

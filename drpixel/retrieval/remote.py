@@ -1,4 +1,4 @@
-"""Any server that speaks the paper's `POST /search`, as a retriever."""
+"""A retriever for any server that speaks the paper's `POST /search`."""
 
 import base64
 import hashlib
@@ -38,7 +38,7 @@ class _Reply(BaseModel):
 
 
 class RemoteRetriever:
-    """The protocol has no way to fetch a page, so only those that recent searches returned can be read.
+    """Searches a remote server. Its protocol cannot fetch a page, so only those of recent searches can be read.
 
     A hit without an image is left out. Those without a page number are numbered 0, -1, ... in their document,
     so that none is mistaken for a page that it is not.

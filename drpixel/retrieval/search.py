@@ -31,8 +31,8 @@ from drpixel.storage import is_remote
 
 MAX_K = 1000
 MAX_QUERY_CHARACTERS = 10_000
-_PAGES_KEPT = 32 << 20  # bytes
-_SOON_READ_AGAIN = 64 << 20  # bytes
+_PAGE_CACHE_SIZE = 32 << 20  # bytes
+_SMALL_SESSION = 64 << 20  # bytes
 _SNAPSHOT_SECONDS = 300  # well within the time for which upkeep keeps a replaced version
 
 
@@ -53,13 +53,13 @@ class Searcher:
 
     def _open(self) -> None:
         # A session keeps indexes warm from version to version, those that have been replaced too.
-        if self._session.size_bytes() < _SOON_READ_AGAIN:
+        if self._session.size_bytes() < _SMALL_SESSION:
             self._session = lance.Session(index_cache_size_bytes=2 << 30)
         self._snapshot = Snapshot(self._corpus, self._session)
         if self._only:
             self._snapshot = sampled(self._snapshot, self._only)
         # An episode reads each page several times, and the samples of a question read the same ones.
-        pages: LRUCache[object, Page] = LRUCache(_PAGES_KEPT, lambda page: len(page.image) + len(page.text))
+        pages: LRUCache[object, Page] = LRUCache(_PAGE_CACHE_SIZE, lambda page: len(page.image) + len(page.text))
         self._page = cached(pages, lock=threading.Lock())(self._snapshot.page)
         self._opened = self._checked = time.monotonic()
 

@@ -1,4 +1,4 @@
-"""A region of a page: drawn anew from its source where that is still at hand, else cut from the stored image."""
+"""Zooms into a page: draws a region anew from the source file if it can, else cuts it from the stored image."""
 
 import threading
 from contextlib import suppress

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from drpixel.runtime import ray_internals
 from drpixel.runtime.allocator import KEEP_FREED_MEMORY
 
 CORES_PER_MODEL = 8  # torch gains little from more, and each copy of a model costs its memory
-_LEAST_ROOM = 10 << 20  # bytes
+_MIN_FREE_DISK = 10 << 20  # bytes
 _LOCAL = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system, this binds Ray to loopback
@@ -31,18 +31,17 @@ _LOCAL = {
 
 @contextmanager
 def cluster() -> Iterator[None]:
-    """Ray is ready inside. A connection or cluster that was there before is left as it is."""
+    """Starts or joins Ray for the block. A connection or cluster that was there before is left as it is."""
     import ray
 
     with ExitStack() as stack:
         if not ray.is_initialized():
-            stack.enter_context(_joined(address) if (address := _address()) else _started())
+            stack.enter_context(_join(address) if (address := _address()) else _started())
         yield
 
 
 def cores() -> int:
     """The cores that this process may use, a container's limit included."""
-
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(allowed, ray_internals.cpu_limit()))
 
@@ -78,20 +77,16 @@ def _address() -> str | None:
     return None if address == "local" else address
 
 
-@contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _join(address: str) -> AbstractContextManager[None]:
     try:
-        connection = _connect(address=address)
+        return _connect(address=address)
     except ConnectionError as error:
         raise DrpixelError(f"No Ray cluster answers at RAY_ADDRESS={address}: {first_line(error)}.") from error
-    with connection:
-        yield
 
 
 @contextmanager
 def _started() -> Iterator[None]:
-
-    _require_room()
+    _require_disk_space()
     real_home = str(Path.home())
     with ExitStack() as stack:
         stack.callback(ray_internals.reread_environment)
@@ -113,11 +108,10 @@ def _started() -> Iterator[None]:
         yield
 
 
-def _require_room() -> None:
-    """Without it, Ray waits half a minute for its own processes and then names no cause."""
-
+def _require_disk_space() -> None:
+    """Fails if the disk for Ray's logs is full. Ray itself would wait half a minute and then name no cause."""
     (folder := ray_internals.temp_folder()).mkdir(parents=True, exist_ok=True)
-    if shutil.disk_usage(folder).free < _LEAST_ROOM:
+    if shutil.disk_usage(folder).free < _MIN_FREE_DISK:
         raise DrpixelError(f"The disk under {folder} is full, and Ray keeps its logs there; free it, or set $TMPDIR.")
 
 

@@ -35,13 +35,12 @@ class ItemResult:
 
 
 class Job(ExitStack):
-    """Starts Ray when it first has work for it, and keeps it until the end. Of several limits, the strictest hold."""
+    """Runs items resumably on Ray, which it starts when first needed. Of several limits, the strictest hold."""
 
     def __init__(self, limits: Sequence[LimitSettings], bars: Bars = no_bars, *, retry_failed: bool = True) -> None:
         super().__init__()
-        strictest: list[Any] = [
-            min(set(values) - {None}, default=None) for values in zip(*map(astuple, limits), strict=True)
-        ]
+        by_field = zip(*map(astuple, limits), strict=True)
+        strictest: list[Any] = [min(set(values) - {None}, default=None) for values in by_field]
         self.bars, self._limits, self._retry_failed = bars, LimitSettings(*strictest), retry_failed
         self._tokens = 0
         self._pace: Pace | None = None

@@ -29,7 +29,7 @@ class Table:
         self.uri = uri
 
     def open(self, session: lance.Session | None = None) -> lance.LanceDataset:
-        """Raises FileNotFoundError if there is none."""
+        """Opens the latest version. Raises FileNotFoundError if the table does not exist."""
         try:
             dataset = lance.dataset(self.uri, storage_options=lance_options(self.uri), session=session)
         except ValueError as error:
@@ -47,7 +47,7 @@ class Table:
         return True
 
     def create(self, schema: pa.Schema) -> None:
-        """Leaves a table as it is that exists, or that another process creates meanwhile."""
+        """Creates the table, unless it exists or another process creates it meanwhile."""
         try:
             if not self.exists():
                 self._commit(lance.LanceOperation.Overwrite(schema, []), 0)
@@ -71,7 +71,7 @@ class Table:
             self.append(self.write(pa.concat_tables(rows)))
 
     def replace(self, rows: pa.Table, version: int) -> bool:
-        """Compare and swap: False, and no change, unless `version` is still the latest."""
+        """Overwrites the table if `version` is still the latest, and returns whether it did."""
         operation = lance.LanceOperation.Overwrite(rows.schema, self.write(rows))
         try:
             self._commit(operation, version)

@@ -15,7 +15,7 @@ _TIDY_COMMITS = 100  # each adds a file, which every later one lists
 
 
 class Ledger:
-    """Records by key. A key's last success counts, or else its last failure, so two writers at once do no harm."""
+    """Stores results by key. A key's last success counts, or else its last failure, so two writers do no harm."""
 
     SCHEMA = versioned(
         [pa.field("key", pa.string()), pa.field("error", pa.string()), pa.field("record", pa.large_string())]
@@ -23,10 +23,10 @@ class Ledger:
 
     def __init__(self, uri: str) -> None:
         self.table = Table(uri)
-        self._indexed, self._counting = 0, dict[str, int]()  # a version, and each key's row in it
+        self._indexed_version, self._row_by_key = 0, dict[str, int]()  # a version, and each key's row in it
 
     def add(self, rows: Sequence[tuple[str, str, str]]) -> None:
-        """Each row is a key, an error or "", and a record."""
+        """Appends rows, each of a key, an error (empty for a success) and a record."""
         with storage_errors(f"write to {self.table.uri}"):
             self.table.create(self.SCHEMA)
             self.table.add([pa.table(list(zip(*rows, strict=True)), schema=self.SCHEMA)] if rows else [])
@@ -39,21 +39,21 @@ class Ledger:
         return self._keys("error = ''")
 
     def failed(self) -> set[str]:
-        """At least once."""
+        """The keys that have failed at least once."""
         return self._keys("error != ''")
 
     def read(self, keys: Collection[str] | None = None) -> Iterator[tuple[str, str, str]]:
-        """The row that counts for each of `keys` that has one, a few at a time."""
+        """Yields each key's last success, or else its last failure. Without `keys`, it reads them all."""
         with self._reading():
             if not self.table.exists():
                 return
             dataset = self.table.open()
-            if dataset.version != self._indexed:
+            if dataset.version != self._indexed_version:
                 index = dataset.to_table(["key", "error"]).to_pydict()
                 rows = sorted(range(len(index["key"])), key=lambda row: not index["error"][row])
-                self._indexed, self._counting = dataset.version, {index["key"][row]: row for row in rows}
-            counting = self._counting
-            chosen = sorted({counting[key] for key in (counting if keys is None else keys) if key in counting})
+                self._indexed_version, self._row_by_key = dataset.version, {index["key"][row]: row for row in rows}
+            row_by_key = self._row_by_key
+            chosen = sorted({row_by_key[key] for key in (row_by_key if keys is None else keys) if key in row_by_key})
             for start in range(0, len(chosen), 256):
                 yield from zip(*dataset.take(chosen[start : start + 256]).to_pydict().values(), strict=True)
 
@@ -68,5 +68,5 @@ class Ledger:
 
 
 def digest(*values: Any) -> str:
-    """A key that changes with any of the values."""
+    """Hashes the values into a ledger key."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()[:32]

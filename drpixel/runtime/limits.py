@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from drpixel.errors import DrpixelError
 from drpixel.runtime.pipeline import Progress
 
-_OUTAGE = 25  # failures in a row
+_MAX_FAILURES = 25  # failures in a row
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class Meter:
             self._logged = time.monotonic()
             projected = self._before + (self.tokens - self._before) * self._total // self._done
             log.info(f"{self.tokens:,} tokens so far; about {projected:,} after all {self._total:,} {self._unit}.")
-        if self._failures >= _OUTAGE:
-            raise Stopped(f"Stopped after {_OUTAGE} failures in a row; run this again to resume. {error}")
+        if self._failures >= _MAX_FAILURES:
+            raise Stopped(f"Stopped after {_MAX_FAILURES} failures in a row; run this again to resume. {error}")
         if self._budget and self.tokens >= self._budget:
             raise Stopped(f"Stopped at {self.tokens:,} tokens (limits.tokens); run this again to resume.")

@@ -28,9 +28,9 @@ _WAVE_BYTES = 64 << 20  # results wait in the driver, so this bounds its memory
 
 @dataclass(frozen=True)
 class Stage:
-    """`start` runs on a worker and returns the function that is applied to each item there.
+    """One step of a pipeline. `start` runs on a worker and returns the function that is applied to each item there.
 
-    On tasks it runs for every item; on actors once, which suits loading a model.
+    On tasks `start` runs for every item; on actors once, which suits loading a model.
     An error from either ends the whole job, so a failure of one item belongs in its result.
     """
 
@@ -61,9 +61,9 @@ def resumable_map[Item](
         return
     wave: list[Any] = []
     size, due = 0, time.monotonic() + wave_seconds
-    with cluster(), closing(_arrivals(todo, stages)) as arrivals:
+    with cluster(), closing(_stream_results(todo, stages)) as payloads:
         try:
-            for payload in arrivals:
+            for payload in payloads:
                 if payload:
                     result = pickle.loads(payload)
                     if isinstance(result, DrpixelError):
@@ -80,8 +80,8 @@ def resumable_map[Item](
                 commit(wave)
 
 
-def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes]:
-    """Pickled results, and b"" while none comes: a slow item must not hold back the commit of finished ones."""
+def _stream_results(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes]:
+    """Yields pickled results, and b"" while none comes, so that a slow item does not hold back a commit."""
     import ray
 
     if any(stage.gpus for stage in stages) and is_private() and not capacity()[1]:  # Ray would wait for ever
@@ -109,14 +109,14 @@ def _arrivals(todo: list[bytes], stages: Sequence[Stage]) -> Generator[bytes]:
             (receiver := threading.Thread(target=receive, args=[bundles], daemon=True)).start()
             while True:
                 try:
-                    arrival = inbox.get(timeout=0.25)
+                    message = inbox.get(timeout=0.25)
                 except queue.Empty:
-                    arrival = b""
-                if arrival is None:
+                    message = b""
+                if message is None:
                     return
-                if isinstance(arrival, BaseException):
-                    raise arrival
-                yield arrival
+                if isinstance(message, BaseException):
+                    raise message
+                yield message
     finally:
         deadline = time.monotonic() + _STOP_SECONDS  # a thread that is still in Ray when that ends kills the process
         while receiver and receiver.is_alive() and time.monotonic() < deadline:
@@ -141,12 +141,7 @@ def _dataset(todo: list[bytes], stages: Sequence[Stage]) -> Any:
     tasks = ray.data.TaskPoolStrategy(size=most if fixed else None)
     dataset = ray.data.from_blocks([_block([payload]) for payload in todo])
     for stage in stages:
-        options = {
-            "batch_size": None,
-            "batch_format": "pyarrow",
-            "num_cpus": stage.cpus,
-            "num_gpus": stage.gpus,
-        }
+        options = {"batch_size": None, "batch_format": "pyarrow", "num_cpus": stage.cpus, "num_gpus": stage.gpus}
         if stage.actors:
             pool = ray.data.ActorPoolStrategy(
                 min_size=1,  # the job starts with whatever fits, and grows as resources come free
@@ -171,7 +166,7 @@ def _task(batch: pa.Table, stage: Stage) -> pa.Table:
 
 
 class _Worker:
-    """Passes errors on as results, and starts on its first item, since Ray restarts a failing actor forever."""
+    """Applies a stage to items. It starts late and returns its errors, as Ray restarts a failing actor forever."""
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage

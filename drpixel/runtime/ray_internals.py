@@ -72,7 +72,7 @@ def bare_start() -> Iterator[None]:
 
 @contextmanager
 def stoppable_bundles(dataset: Any) -> Iterator[Iterable[Any]]:
-    """A dataset's results. Its public iterators cannot be stopped before their first one."""
+    """Iterates over a dataset's results, and stops it on exit. Ray's own iterators cannot stop before a result."""
     executor = _get("create_executor")(dataset)
     try:
         yield _get("iterate_bundles")(dataset, executor)
@@ -81,12 +81,12 @@ def stoppable_bundles(dataset: Any) -> Iterator[Iterable[Any]]:
 
 
 def note_controllers(trainer: Any, controllers: list[Any]) -> None:
-    """Leaves Ctrl-C to the caller, who can kill these. Ray Train's own handler takes 15 s, and exits with 0."""
+    """Collects Ray Train's controllers for the caller to kill on Ctrl-C. Ray's handler takes 15 s, and exits with 0."""
     setattr(trainer, NAMES["handle_interrupt"].rpartition(".")[2], controllers.append)
 
 
 def keep_grpc_on_loopback() -> None:
-    """In a Serve replica, which once constructed would open a gRPC port on every interface."""
+    """Binds a Serve replica's gRPC port to loopback. Once constructed, it would open one on every interface."""
     open_port = _get("open_grpc_port")
     _set("open_grpc_port", lambda server, _: open_port(server, "127.0.0.1:0"))
 

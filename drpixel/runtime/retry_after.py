@@ -7,7 +7,7 @@ import httpx
 
 
 def retry_after(response: httpx.Response) -> float | None:
-    """The header holds seconds or a date."""
+    """The seconds that the Retry-After header asks for, as a number or a date; None without one."""
     value = response.headers.get("Retry-After", "")
     if value.isdecimal():
         return float(value)

@@ -53,12 +53,11 @@ class Pdf:
     def draw(self, number: int, settings: RenderSettings) -> RenderedPage:
         page = self._pdf[number - 1]
         drawing = page.get_displaylist()  # interpreted once, for both pixels and text
-        area = drawing.rect
-        scale = scale_within(area.width, area.height, settings.dpi / 72, settings.max_pixels)
+        width, height = drawing.rect.width, drawing.rect.height
+        scale = scale_within(width, height, settings.dpi / 72, settings.max_pixels)
         pixmap = drawing.get_pixmap(pymupdf.Matrix(scale, scale))
         pixels = _pixels(pixmap)
         layer = pymupdf.TextPage(drawing.get_textpage(_TEXT_FLAGS))
-        width, height = area.width, area.height
         blocks = tuple(
             Block(text, (max(0, x0 / width), max(0, y0 / height), min(1, x1 / width), min(1, y1 / height)))
             for x0, y0, x1, y1, raw, *_ in layer.extractBLOCKS()
@@ -83,10 +82,7 @@ class Pdf:
         if not _NO_TITLE.search(declared):
             return declared[:300]
         lines = [
-            (
-                round(max(span["size"] for span in line["spans"])),
-                "".join(span["text"] for span in line["spans"]),
-            )
+            (round(max(span["size"] for span in line["spans"])), "".join(span["text"] for span in line["spans"]))
             for block in first_page.extractDICT()["blocks"]
             for line in block.get("lines", ())
             if line["spans"] and line["dir"][0] > 0.99
@@ -97,12 +93,12 @@ class Pdf:
 
 
 def _pixels(pixmap: Any) -> Pixels:
-    """A view, valid while `pixmap` lives."""
+    """The pixmap's pixels as an array. It is a view, valid only while `pixmap` lives."""
     return np.frombuffer(pixmap.samples_mv, np.uint8).reshape(pixmap.height, pixmap.width, 3)
 
 
 def _is_cut_short(path: str) -> bool:
-    """MuPDF would open what is left of it, with pages blank or missing."""
+    """Whether the file was cut short. MuPDF opens such a file without an error, with pages blank or missing."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         end = data.rfind(b"%%EOF")
         return data.find(b"%PDF", 0, 1024) >= 0 and (end < 0 or data.find(b" obj", end) >= 0)

@@ -16,7 +16,7 @@ class Scan:
         self._image = Image.open(path)
 
     def outline(self, settings: RenderSettings) -> Outline:
-        """Only a TIFF's frames are pages: a JPEG's are previews."""
+        """Counts the pages. Only a TIFF's frames are pages: a JPEG's are previews."""
         return Outline(getattr(self._image, "n_frames", 1) if self._image.format == "TIFF" else 1, scanned=True)
 
     def draw(self, number: int, settings: RenderSettings) -> RenderedPage:

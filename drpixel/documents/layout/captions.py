@@ -9,7 +9,7 @@ _CAPTION_GAP = 0.05  # of the page's height
 
 
 def caption_of(region: Region, page: Sequence[Region]) -> str:
-    """The nearest caption above or below it."""
+    """The text of the nearest caption above or below the region; empty if none is close."""
     _, top, _, bottom = region.box
     gaps = [
         (max(other.box[1] - bottom, top - other.box[3]), other.text)

@@ -45,9 +45,8 @@ def facsimile(png: bytes, blocks: Sequence[Block]) -> bytes:
                 continue
             length = font.text_length(block.text, 1) or 1
             rows = max(1, round(math.sqrt(box.height * length / 1.2 / max(1, box.width))))
-            lines = textwrap.wrap(
-                block.text, math.ceil(len(block.text) / rows) + 8 * (rows > 1), break_long_words=False
-            ) or [""]
+            line_length = math.ceil(len(block.text) / rows) + 8 * (rows > 1)
+            lines = textwrap.wrap(block.text, line_length, break_long_words=False) or [""]
             step = box.height / len(lines)
             size = min(step / 1.1, box.width / max(1, *(font.text_length(line, 1) for line in lines)))
             for row, line in enumerate(lines):
@@ -66,7 +65,7 @@ def _text(found: Any) -> str:
 
 @cache
 def _parser() -> Any:
-    """Its models would each start a thread for every core, and offer no setting. Each core has a task already."""
+    """Loads the layout parser, limited to one thread. Its models would take every core, and offer no setting."""
     import onnxruntime
     from pymupdf4llm.helpers.document_layout import parse_document
 

@@ -20,7 +20,7 @@ _MOST_ANCHORS = 300
 
 
 def readable_regions(page: Page) -> Iterator[Region]:
-    """Regions that can each be read alone, so with their captions or neighbours. They overlap."""
+    """Finds overlapping regions that can each be read alone, as they include captions or neighbouring text."""
     for box, kind in _boxes(page):
         yield Region(kind, box, "\n".join(block.text for block in page.blocks if share_within(block.box, box) > 0.5))
 
@@ -43,7 +43,7 @@ def _boxes(page: Page) -> Iterator[tuple[Box, RegionKind]]:
 
 
 def _drawing(png: bytes, blocks: Sequence[Block]) -> Box | None:
-    """The ink that is not text, such as a chart or a ruled table, with the lines just above and below it."""
+    """The box around ink that is not text, such as a chart or a ruled table, and the lines above and below it."""
     grey = np.asarray(Image.open(io.BytesIO(png)).convert("L").resize((200, 200), Image.Resampling.BOX))
     ink = abs(grey - np.median(grey)) > 20
     for block in blocks:
@@ -58,7 +58,7 @@ def _drawing(png: bytes, blocks: Sequence[Block]) -> Box | None:
 
 
 def _captioned(caption: Block, blocks: Sequence[Block], is_table: bool) -> Box:
-    """A caption with its figure or table: all that lies between the prose above and the prose below."""
+    """The box of a caption and its figure or table: all that lies between the prose above and the prose below."""
     left, top, right, bottom = caption.box
     column = _column(caption, blocks)
     walls = [block.box for block in column if block is not caption and (_is_prose(block) or _CAPTION.match(block.text))]
@@ -75,7 +75,7 @@ def _captioned(caption: Block, blocks: Sequence[Block], is_table: bool) -> Box:
 
 
 def _surroundings(anchor: Block, blocks: Sequence[Block]) -> Box:
-    """A block with its nearest neighbours, until it is no longer a strip that the model would stretch."""
+    """The box of a block and its nearest neighbours, grown until it is no thin strip for the model to stretch."""
     left, top, right, bottom = anchor.box
     middle = (top + bottom) / 2
     for block in sorted(_column(anchor, blocks), key=lambda block: max(block.box[1] - middle, middle - block.box[3])):

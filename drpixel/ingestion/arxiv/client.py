@@ -1,4 +1,4 @@
-"""What drpixel asks of arXiv: categories and records over OAI-PMH, and PDFs."""
+"""Requests categories and records from arXiv over OAI-PMH, and downloads PDFs."""
 
 import logging
 from collections.abc import Iterator
@@ -21,11 +21,11 @@ log = logging.getLogger(__name__)
 
 
 class _Expired(Unavailable):
-    """arXiv's resumption tokens last until the end of their day."""
+    """A resumption token has expired, as arXiv's do at the end of their day."""
 
 
 def categories(arxiv: Connection) -> dict[str, str]:
-    """The set of each category: cs.IR is cs:cs:IR, and hep-th is physics:hep-th."""
+    """The OAI-PMH set of each category: cs.IR is cs:cs:IR, and hep-th is physics:hep-th."""
     specs = [(spec.text or "").strip() for page in _pages(arxiv, "ListSets") for spec in page.iterfind(".//{*}setSpec")]
     # The longer one wins, so `physics` is the archive, as it is in a search, and not the group around it.
     return {".".join(spec.split(":")[1:]) or spec: spec for spec in sorted(specs, key=len)}
@@ -76,7 +76,7 @@ def _pages(arxiv: Connection, verb: str, **query: str) -> Iterator[Element]:
 
 
 def _parse(verb: str, response: httpx.Response) -> Element:
-    """An empty or foreign reply must never pass for "nothing is new"."""
+    """Parses an OAI-PMH reply. An empty or foreign one raises, so that it is not taken for a lack of new papers."""
     try:
         page = fromstring(response.read())
     except ParseError:

@@ -1,4 +1,4 @@
-"""Requests within arXiv's terms: one connection, a pause between requests, and a longer one when asked."""
+"""Sends requests within arXiv's terms: one connection, a pause between requests, and a longer one when asked."""
 
 import fcntl
 import hashlib
@@ -37,29 +37,29 @@ class Outage(Unavailable):
 
 
 class Connection:
-    def __init__(self, settings: ArxivSettings, turn: Path) -> None:
-        self.settings, self._turn = settings, turn
+    def __init__(self, settings: ArxivSettings, lock_file: Path) -> None:
+        self.settings, self._lock_file = settings, lock_file
         self.http = httpx.Client(
             headers={"User-Agent": "drpixel (arXiv harvester)"},
             limits=httpx.Limits(max_connections=1),
             timeout=httpx.Timeout(180, connect=30),
             follow_redirects=True,
-            event_hooks={"request": [self._pause], "response": [lambda response: turn.touch()]},
+            event_hooks={"request": [self._pause], "response": [lambda response: lock_file.touch()]},
         )
 
     def get[Reply](
         self, url: str, read: Callable[[httpx.Response], Reply], query: dict[str, str] | None = None
     ) -> Reply:
-        """`read` takes the reply as it streams in, and raises ValueError for one that is worth asking for again."""
+        """Sends a GET with retries. `read` takes the streaming reply, and raises ValueError to have it sent again."""
         for attempt in range(1, _ATTEMPTS + 1):
-            wait, hopeless, kind = self.settings.pause_seconds * 2**attempt, False, Unavailable
+            wait, permanent, kind = self.settings.pause_seconds * 2**attempt, False, Unavailable
             try:
                 with self.http.stream("GET", url, params=query) as response:
                     if response.is_success:
                         return read(response)
                 status = response.status_code
                 reason, kind = f"arXiv answered with status {status}", Outage if status in _REFUSALS else Unavailable
-                hopeless = status < 500 and status not in _THROTTLES
+                permanent = status < 500 and status not in _THROTTLES
                 if (asked := retry_after(response)) is not None:
                     wait = asked
                     if asked > _LONGEST_WAIT:
@@ -71,30 +71,30 @@ class Connection:
             except ValueError as error:
                 reason = str(error)
             finally:
-                self._turn.touch()
-            if hopeless or attempt == _ATTEMPTS:
+                self._lock_file.touch()
+            if permanent or attempt == _ATTEMPTS:
                 break
             log.info("Asking again in %.0f s, as %s.", wait, reason)
             time.sleep(wait)
         raise kind(reason)
 
     def _pause(self, request: httpx.Request) -> None:
-        """Also before a redirect is followed, and before the first request if another run has just ended."""
-        idle = max(0.0, time.time() - self._turn.stat().st_mtime)
+        """Waits out the pause since the last request, even another run's. It runs before redirects too."""
+        idle = max(0.0, time.time() - self._lock_file.stat().st_mtime)
         time.sleep(max(0.0, self.settings.pause_seconds - idle))
 
 
 @contextmanager
 def connect(settings: ArxivSettings) -> Iterator[Connection]:
-    """A user's runs on one machine take turns, by locking a file whose time is that of the last request."""
+    """Opens the connection. A user's runs take turns by locking a file, whose time is that of the last request."""
     server = hashlib.sha256(settings.oai_url.encode()).hexdigest()[:8]
-    turn = Path(tempfile.gettempdir(), f"drpixel-arxiv-{os.getuid()}-{server}.lock")
-    with turn.open("a") as lock:
+    lock_file = Path(tempfile.gettempdir(), f"drpixel-arxiv-{os.getuid()}-{server}.lock")
+    with lock_file.open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             log.info("Waiting for another harvest to end, as arXiv allows one connection.")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        connection = Connection(settings, turn)
+        connection = Connection(settings, lock_file)
         with connection.http:
             yield connection

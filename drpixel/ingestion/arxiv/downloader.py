@@ -32,7 +32,7 @@ class _Wave:
 
 
 class Downloader:
-    """`stack` keeps Ray up from the first wave that needs it to the end of the run."""
+    """Downloads and ingests papers. `stack` keeps Ray up from the first wave that needs it to the end of the run."""
 
     def __init__(self, corpus: Corpus, settings: Settings, arxiv: Connection, stack: ExitStack, limit: float) -> None:
         self._corpus, self._settings, self._arxiv, self._stack = corpus, settings, arxiv, stack
@@ -46,8 +46,9 @@ class Downloader:
     def take(
         self, papers: Iterable[Paper], *, named: bool = False, on_commit: Callable[[Paper], None] = lambda paper: None
     ) -> bool:
-        """False if the limit cut it short. `on_commit` gets the paper up to which all are stored or recorded.
+        """Downloads and ingests the papers in waves. Returns False if the limit cut it short.
 
+        `on_commit` gets the paper up to which all are stored or recorded.
         Only a paper that is `named` comes back after the user removed it, or is tried again after it failed.
         """
         self._rows = self._stored.rows()
@@ -78,7 +79,7 @@ class Downloader:
                 return
 
     def _needs_pdf(self, paper: Paper, wave: _Wave, named: bool) -> bool:
-        """What can be done without it goes into the wave."""
+        """Whether the paper must be downloaded. If not, notes any withdrawal or new metadata in the wave."""
         if paper.id in self.seen:  # it is in several categories
             return False
         row, receipt = self._rows.get(paper.id), self._stored.receipt(paper.id)
@@ -118,14 +119,13 @@ class Downloader:
             report.updated += done.updated
             report.unchanged += done.unchanged
             report.pages += done.pages
-        Writer(self._corpus, None, report).publish(
-            [
-                NewDocument([File(stored.source(paper.id), "", paper.id)], trouble=why)
-                for paper, why in wave.failed.items()
-            ]
-        )
+        failed = [
+            NewDocument([File(stored.source(paper.id), "", paper.id)], trouble=why)
+            for paper, why in wave.failed.items()
+        ]
+        Writer(self._corpus, None, report).publish(failed)
         for paper in (*wave.downloaded, *wave.failed):
-            stored.sign_for(paper)
+            stored.write_receipt(paper)
         stored.describe(wave.described)
         report.updated += len(wave.described)
         report.removed += stored.discard(wave.withdrawn)

@@ -1,4 +1,4 @@
-"""One run: the papers that are named, what is new in each category, then what failed before."""
+"""Runs one arXiv harvest: the papers that are named, what is new in each category, then what failed before."""
 
 import difflib
 import logging
@@ -22,7 +22,7 @@ from drpixel.ingestion.ingest import ingest_files
 from drpixel.runtime.cluster import cluster
 from drpixel.runtime.pipeline import Progress
 
-_FIRST_REACH = timedelta(days=7)  # how far back a category is first listed, unless the user says
+_FIRST_LOOKBACK = timedelta(days=7)  # how far back a category is first listed, unless the user says
 _OVERLAP = timedelta(days=1)  # a record can appear some hours after the time that it is stamped with
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def harvest(
     retry_failed: bool = False,
     on_progress: Progress | None = None,
 ) -> IngestReport:
-    """With neither `ids` nor `categories`, it takes the categories of earlier runs. `limit` counts downloads."""
+    """Fetches papers by id or category; with neither, the categories of earlier runs. `limit` counts downloads."""
     stored, only_ids = StoredPapers(corpus), bool(ids) and not categories
     names = [name for entry in categories for name in entry.replace(",", " ").split()]
     since = since and _first_day(since)
@@ -55,7 +55,7 @@ def harvest(
         if not corpus.exists():
             stack.enter_context(cluster())  # to start it only once
         ingest_files(corpus, [], settings)  # creates the corpus, or refuses other settings, before any download
-        stored.settle_in()
+        stored.update_sources()
         starts = _follow(stored, sets, since)
         downloader = Downloader(corpus, settings, arxiv, stack, limit or math.inf)
         report = downloader.report
@@ -77,10 +77,10 @@ def harvest(
 
 
 def unfollow(corpus: Corpus, categories: Sequence[str]) -> None:
-    """Their papers stay."""
+    """Stops following these categories. Their papers stay."""
     stored = StoredPapers(corpus)
     followed = stored.watermarks()
-    stored.mark({_spelled(name, followed, "This corpus follows"): None for name in categories})
+    stored.mark({_known_category(name, followed, "This corpus follows"): None for name in categories})
 
 
 def _first_day(since: str) -> str:
@@ -95,10 +95,10 @@ def _first_day(since: str) -> str:
 
 def _sets(arxiv: Connection, names: Sequence[str]) -> dict[str, str]:
     known = client.categories(arxiv) if names else {}
-    return {category: known[category] for category in (_spelled(name, known, "arXiv has") for name in names)}
+    return {category: known[category] for category in (_known_category(name, known, "arXiv has") for name in names)}
 
 
-def _spelled(name: str, known: Iterable[str], owner: str) -> str:
+def _known_category(name: str, known: Iterable[str], owner: str) -> str:
     spellings = {category.lower(): category for category in known}
     if name.lower() not in spellings:
         near = difflib.get_close_matches(name.lower(), spellings, n=1)
@@ -107,8 +107,8 @@ def _spelled(name: str, known: Iterable[str], owner: str) -> str:
 
 
 def _follow(stored: StoredPapers, categories: Iterable[str], since: str) -> dict[str, str]:
-    """The day to list each from. `since` can set a watermark back but never forward, which would skip papers."""
-    marks, recently = stored.watermarks(), (datetime.now(UTC).date() - _FIRST_REACH).isoformat()
+    """Follows the categories, and returns each one's first day. `since` only moves it back, so no paper is skipped."""
+    marks, recently = stored.watermarks(), (datetime.now(UTC).date() - _FIRST_LOOKBACK).isoformat()
     starts = {name: min(filter(None, (marks.get(name), since)), default=recently) for name in categories}
     stored.mark(dict(starts))
     return starts

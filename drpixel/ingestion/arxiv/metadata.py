@@ -39,7 +39,7 @@ def parse_id(name: str) -> tuple[str, int] | None:
 
 
 def ids_in(text: str) -> list[str]:
-    """The entries of a list as people type it, which may have comments."""
+    """Splits a typed list of ids into its entries, without comments."""
     return re.findall(r"""[^\s,;"']+""", re.sub(r"(?im)#.*|\barxiv:", " ", text))
 
 
@@ -69,7 +69,7 @@ def read_record(record: Element, wanted: int = 0) -> Paper | None:
 
 
 def _has_no_file(version: Element) -> bool:
-    """The source type I says that all its files are to be ignored."""
+    """Whether this version has no file: its size is 0, or its source type is I (ignore all files)."""
     return version.findtext("{*}size", "").strip().lower() == "0kb" or "I" in version.findtext("{*}source_type", "")
 
 

@@ -34,7 +34,7 @@ class StoredPapers:
         return self._folder + paper_id.replace("/", "_") + suffix
 
     def rows(self) -> dict[str, Document]:
-        """By arXiv id."""
+        """The catalog's arXiv papers, by arXiv id."""
         return {
             source.removeprefix(self._folder).removesuffix(".pdf").replace("_", "/"): row
             for source, row in self._corpus.catalog().documents.items()
@@ -46,7 +46,7 @@ class StoredPapers:
         return self._corpus.catalog().state.arxiv.get("watermarks", {}) if self._corpus.exists() else {}
 
     def mark(self, days: dict[str, str | None]) -> None:
-        """None ends the following of that category."""
+        """Sets the watermarks of these categories. None stops following one."""
 
         def change(catalog: Catalog) -> None:
             marks = catalog.state.arxiv.get("watermarks", {}) | days
@@ -54,8 +54,8 @@ class StoredPapers:
 
         self._corpus.update(change)
 
-    def settle_in(self) -> None:
-        """If the corpus was moved, its PDFs have moved with it."""
+    def update_sources(self) -> None:
+        """Updates the papers' sources if the corpus was moved, as their PDFs have moved with it."""
 
         def change(catalog: Catalog) -> None:
             old, catalog.state.arxiv["folder"] = catalog.state.arxiv.get("folder"), self._folder
@@ -79,7 +79,7 @@ class StoredPapers:
             except FileNotFoundError, json.JSONDecodeError:  # a kill can leave an empty one
                 return None
 
-    def sign_for(self, paper: Paper) -> None:
+    def write_receipt(self, paper: Paper) -> None:
         receipt = Receipt(version=paper.version, pinned=paper.pinned)
         with self._corpus.writing():
             self._store.pipe_file(self.source(paper.id, ".json"), json.dumps(receipt).encode())
@@ -95,7 +95,7 @@ class StoredPapers:
             self._corpus.update(change)
 
     def discard(self, papers: Sequence[Paper]) -> int:
-        """Returns how many had pages. The receipts go first, so that a paper that is restored comes back."""
+        """Deletes papers, and counts those with pages. Receipts go first, so that a restored paper comes back."""
         if not papers:
             return 0
         with self._corpus.writing():

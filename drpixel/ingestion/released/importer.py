@@ -1,4 +1,4 @@
-"""Imports the reference's released page index and images, without embedding anything."""
+"""Imports the page index and images that the paper's authors released, without embedding anything."""
 
 import hashlib
 import secrets
@@ -46,7 +46,7 @@ class _Shard:
 
 
 def import_settings(corpus: Corpus, config: Sequence[str | Path] = (), overrides: Sequence[str] = ()) -> Settings:
-    """The embedder says who made the release's vectors, so neither standing settings nor an ingest may choose it."""
+    """Loads the settings of an import. The embedder defaults to the release's own, not that of an ingest."""
     state = corpus.catalog().state if corpus.exists() else None
     if state and state.space and not state.space.fingerprint:  # an earlier import made it
         return load_settings(config, overrides, remembered=state.remembered())
@@ -63,17 +63,16 @@ def import_release(
     space = _space(corpus, settings, settings.embedder, release.matrix.dimension)
     report = IngestReport()
     writer = Writer(corpus, space, report)
-    due = _due(corpus, release)
-    writer.publish([arrival for arrival, _ in due if arrival.trouble])
-    new = [(arrival, rows) for arrival, rows in due if not arrival.trouble]
+    missing = _missing_documents(corpus, release)
+    writer.publish([document for document, _ in missing if document.trouble])
+    new = [(document, rows) for document, rows in missing if not document.trouble]
     if new:
         read = partial(_read_task, corpus, release.matrix, release.shards)
-        work = (((arrival.serial, rows), len(rows), 1) for arrival, rows in new)
-        tasks = (
-            [(serial, rows[first:end]) for (serial, rows), first, end in task] for task in packed(work, _TASK_PAGES)
-        )
-        arrivals = [arrival for arrival, _ in new]
-        write_documents(writer, arrivals, tasks, [Stage(lambda: read)], settings.ingest.commit_seconds, on_progress)
+        work = (((document.serial, rows), len(rows), 1) for document, rows in new)
+        slices = packed(work, _TASK_PAGES)
+        tasks = ([(serial, rows[first:end]) for (serial, rows), first, end in task] for task in slices)
+        documents = [document for document, _ in new]
+        write_documents(writer, documents, tasks, [Stage(lambda: read)], settings.ingest.commit_seconds, on_progress)
     catalog = corpus.catalog()
     reasons = {source: row.reason for source, row in catalog.documents.items() if row.reason}
     report.unchanged = sum(entry.source not in reasons for entry in release.entries) - report.added - report.updated
@@ -100,14 +99,14 @@ def _space(corpus: Corpus, settings: Settings, embedder: EmbedderSettings, dimen
     return space
 
 
-def _due(corpus: Corpus, release: Release) -> list[tuple[NewDocument, Rows]]:
-    """What the corpus lacks. A broken document is tried again once a file that it is read from has changed."""
+def _missing_documents(corpus: Corpus, release: Release) -> list[tuple[NewDocument, Rows]]:
+    """The release's documents that the corpus lacks. A broken one is tried again once its files have changed."""
     documents = corpus.catalog().documents
     serials = new_serials(document.serial for document in documents.values())
     with storage_errors("list the release's files"):
         shards, vectors = [_shard(uri) for uri in release.shards], stamp(release.matrix.uri)
     files = with_names((File(entry.source, "", entry.doc) for entry in release.entries), documents)
-    due = []
+    missing = []
     for entry, file in zip(release.entries, files, strict=True):
         rows, known = entry.rows, documents.get(entry.source)
         content = _digest(entry.source, rows["page"].tolist(), rows["size"].tolist())
@@ -117,11 +116,11 @@ def _due(corpus: Corpus, release: Release) -> list[tuple[NewDocument, Rows]]:
         file = File(file.source, _digest(rows.tolist(), vectors, used)[:16], file.doc)
         if known and known.reason and known.stamp == file.stamp and not known.transient:
             continue
-        if reason := _obstacle(entry, shards):
-            due.append((NewDocument([file], trouble=FailureCause(reason, transient=False)), rows))
+        if reason := _failure_reason(entry, shards):
+            missing.append((NewDocument([file], trouble=FailureCause(reason, transient=False)), rows))
         else:
-            due.append((NewDocument([file], content, len(rows), next(serials)), rows))
-    return due
+            missing.append((NewDocument([file], content, len(rows), next(serials)), rows))
+    return missing
 
 
 def _digest(*facts: object) -> str:
@@ -135,7 +134,7 @@ def _shard(uri: str) -> _Shard:
         return _Shard(uri)
 
 
-def _obstacle(entry: Entry, shards: Sequence[_Shard]) -> str:
+def _failure_reason(entry: Entry, shards: Sequence[_Shard]) -> str:
     for number, offset, size in entry.rows[["shard", "offset", "size"]].tolist():
         if (shard := shards[number]).size < offset + size:
             return f"{shard.uri} is {'missing' if shard.size < 0 else 'truncated'}; download it again"
@@ -165,7 +164,7 @@ def _read_task(corpus: Corpus, matrix: Matrix, shards: Sequence[str], task: Task
 
 def _images(shards: Sequence[str], rows: Rows) -> list[bytes]:
     ends = rows["offset"] + rows["size"]
-    images = _ranges([shards[number] for number in rows["shard"]], rows["offset"].tolist(), ends.tolist())
+    images = _read_ranges([shards[number] for number in rows["shard"]], rows["offset"].tolist(), ends.tolist())
     for row, image in zip(rows, images, strict=True):
         if not image.startswith(b"\x89PNG") or not image.endswith(b"IEND\xaeB`\x82"):
             raise BrokenFile(f"{shards[row['shard']]} has no whole PNG where the index puts page {row['page']}")
@@ -175,7 +174,7 @@ def _images(shards: Sequence[str], rows: Rows) -> list[bytes]:
 def _vectors(matrix: Matrix, rows: Rows) -> NDArray[np.float32]:
     runs = np.split(rows["row"], np.flatnonzero(np.diff(rows["row"]) != 1) + 1)
     starts, ends = [matrix.position(run[0]) for run in runs], [matrix.position(run[-1] + 1) for run in runs]
-    data = b"".join(_ranges([matrix.uri] * len(runs), starts, ends))
+    data = b"".join(_read_ranges([matrix.uri] * len(runs), starts, ends))
     vectors = np.frombuffer(data, matrix.dtype).reshape(len(rows), -1).astype(np.float32)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     if len(bad := rows["page"][~(np.isfinite(lengths) & (lengths > 0))[:, 0]]):
@@ -184,7 +183,7 @@ def _vectors(matrix: Matrix, rows: Rows) -> NDArray[np.float32]:
     return vectors
 
 
-def _ranges(uris: list[str], starts: list[int], ends: list[int]) -> list[bytes]:
+def _read_ranges(uris: list[str], starts: list[int], ends: list[int]) -> list[bytes]:
     parts = filesystem(uris[0]).cat_ranges(uris, starts, ends, on_error="return")
     for uri, part, start, end in zip(uris, parts, starts, ends, strict=True):
         if isinstance(part, Exception):

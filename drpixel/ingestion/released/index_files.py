@@ -1,4 +1,4 @@
-"""Reads the index files of the reference's release: which page each row is, and where its vector and image lie."""
+"""Reads the release's index files: which page each row is, and where its vector and image lie."""
 
 import gzip
 import json
@@ -20,7 +20,7 @@ from drpixel.storage import filesystem, storage_errors
 
 ROW = np.dtype([("row", "i8"), ("doc", "i4"), ("page", "i4"), ("shard", "i4"), ("offset", "i8"), ("size", "i8")])
 Rows = NDArray[Any]
-"""Of `ROW`. `doc` and `shard` are positions in the release's lists; `page` counts from 1, and is 0 if unknown."""
+"""An array of `ROW`. `doc` and `shard` index the release's lists; `page` counts from 1, and is 0 if unknown."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Entry:
-    """One document."""
+    """One document of the release."""
 
     doc: str
     source: str  # no path, so that no listing of files can take it for one that is gone
@@ -55,16 +55,14 @@ class Release:
 
 
 def read_release(folder: str) -> Release:
-    matrix = _matrix(f"{folder}/index/page/embeddings.npy")
-    sources, docs = _owners(f"{folder}/index/page/rows.json")
+    matrix = _read_matrix(f"{folder}/index/page/embeddings.npy")
+    sources, docs = _read_row_documents(f"{folder}/index/page/rows.json")
     if len(docs) != matrix.rows:
         raise _disagreement(f"embeddings.npy has {matrix.rows} rows and rows.json has {len(docs)}")
-    rows, shards = _places(f"{folder}/corpus/pages/index.jsonl.gz", list(sources), docs)
+    rows, shards = _read_page_index(f"{folder}/corpus/pages/index.jsonl.gz", list(sources), docs)
     rows = rows[np.lexsort((rows["size"] <= 0, rows["page"], rows["doc"]))]
     groups = np.split(rows, np.flatnonzero(np.diff(rows["doc"])) + 1)
-    entries = [
-        Entry(doc, source, *_usable(group)) for (doc, source), group in zip(sources.items(), groups, strict=True)
-    ]
+    entries = [Entry(doc, sources[doc], *_usable(group)) for doc, group in zip(sources, groups, strict=True)]
     return Release(matrix, [f"{folder}/corpus/pages/{name}" for name in shards], entries)
 
 
@@ -84,7 +82,7 @@ def _disagreement(what: str) -> DrpixelError:
     return DrpixelError(f"The release's files disagree: {what}; download them again, from one revision.")
 
 
-def _matrix(uri: str) -> Matrix:
+def _read_matrix(uri: str) -> Matrix:
     with _opened(uri) as file:
         old = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
@@ -97,8 +95,8 @@ def _matrix(uri: str) -> Matrix:
     return matrix
 
 
-def _owners(uri: str) -> tuple[dict[str, str], list[int]]:
-    """The source of each document, and the position among them of each row's."""
+def _read_row_documents(uri: str) -> tuple[dict[str, str], list[int]]:
+    """Reads rows.json: each document's source by its id, and for each row the position of its document."""
     sources: dict[str, str] = {}
     positions: dict[str, int] = defaultdict(lambda: len(positions))
     docs = []
@@ -109,7 +107,7 @@ def _owners(uri: str) -> tuple[dict[str, str], list[int]]:
     return sources, docs
 
 
-def _places(uri: str, names: list[str], docs: list[int]) -> tuple[Rows, list[str]]:
+def _read_page_index(uri: str, names: list[str], docs: list[int]) -> tuple[Rows, list[str]]:
     rows, listed = np.zeros(len(docs), ROW), bytearray(len(docs))
     shards: dict[str, int] = defaultdict(lambda: len(shards))
     with _opened(uri) as file, gzip.open(file, "rt", encoding="utf-8") as lines:
@@ -129,7 +127,7 @@ def _places(uri: str, names: list[str], docs: list[int]) -> tuple[Rows, list[str
 
 
 def _usable(rows: Rows) -> tuple[Rows, str]:
-    """A page that cannot be shown or cited is no use as a hit, and its number is never guessed."""
+    """Drops rows without an image or a page number, and repeated pages. Returns the rest, and what was dropped."""
     causes: Counter[str] = Counter()
     keep, previous = [], 0
     for page, size in zip(rows["page"].tolist(), rows["size"].tolist(), strict=True):
@@ -137,5 +135,5 @@ def _usable(rows: Rows) -> tuple[Rows, str]:
         causes[cause] += 1
         keep.append(not cause)
         previous = page
-    told = ", ".join(f"{count} with {cause}" for cause, count in causes.items() if cause)
-    return (rows[keep], f"rows were left out ({told}; it has {len(rows)})") if told else (rows, "")
+    summary = ", ".join(f"{count} with {cause}" for cause, count in causes.items() if cause)
+    return (rows[keep], f"rows were left out ({summary}; it has {len(rows)})") if summary else (rows, "")

@@ -27,23 +27,23 @@ Scores = NDArray[np.float64]
 
 
 def rerank(query: Query, fused: Fused) -> Fused:
-    """Scores the ranking by words anew, and fuses again."""
+    """Rescores the keyword ranking, and fuses the rankings again."""
     if not query.settings.reread:
         return fused
-    return fuse([_reread(query, ranking) if ranking.texts else ranking for ranking in fused.rankings])
+    return fuse([_rescore(query, ranking) if ranking.texts else ranking for ranking in fused.rankings])
 
 
-def _reread(query: Query, ranking: Ranking) -> Ranking:
-    """The pages whose text was not kept stay in their order, below the others."""
+def _rescore(query: Query, ranking: Ranking) -> Ranking:
+    """Rescores a keyword ranking. The pages whose text was not kept stay in their order, below the others."""
     keys = [key for key in ranking.scores if serial_of(key) in query.snapshot.rows]
     parts = np.zeros((3, len(keys)))
     parts[0] = [ranking.scaled[key] for key in keys]
-    parts[1:, : len(ranking.texts)] = _evidence(query, ranking.texts)
+    parts[1:, : len(ranking.texts)] = _word_and_phrase_scores(query, ranking.texts)
     scores = zip(keys, (WEIGHTS @ parts).tolist(), strict=True)
     return replace(ranking, scores=dict(sorted(scores, key=lambda item: -item[1])), floor=0)
 
 
-def _evidence(query: Query, pool: Mapping[int, str]) -> tuple[Scores, Scores]:
+def _word_and_phrase_scores(query: Query, pool: Mapping[int, str]) -> tuple[Scores, Scores]:
     """For each page, how well it has the query's words and its phrases, as shares of the best page's score."""
     asked, texts = stems(query.text), list(map(stems, pool.values()))
     words, phrases = list(dict.fromkeys(asked)), list(dict.fromkeys(pairwise(asked)))
@@ -62,16 +62,15 @@ def _evidence(query: Query, pool: Mapping[int, str]) -> tuple[Scores, Scores]:
 
 
 def _counts(terms: Sequence[Hashable], texts: Iterable[Iterable[Hashable]]) -> Scores:
-    """Pages x terms."""
+    """How often each term occurs in each text, as pages x terms."""
     wanted = frozenset(terms).__contains__
-    return np.array(
-        [[found[term] for term in terms] for found in (Counter(filter(wanted, text)) for text in texts)], float
-    )
+    counters = (Counter(filter(wanted, text)) for text in texts)
+    return np.array([[counter[term] for term in terms] for counter in counters], float)
 
 
 def _bm25(counts: Scores, lengths: Scores, in_title: list[list[bool]], discount: Scores | float) -> Scores:
-    holders = (counts > 0).sum(0)
-    rarity = np.log(1 + (len(counts) - holders + 0.5) / (holders + 0.5))
+    page_counts = (counts > 0).sum(0)
+    rarity = np.log(1 + (len(counts) - page_counts + 0.5) / (page_counts + 0.5))
     presence = counts / (counts + _K1 * (1 - _B + _B * lengths[:, None] / lengths.mean()))
     scores = np.where(in_title, 1, presence * discount) @ rarity
     return scores / (scores.max() or 1)
