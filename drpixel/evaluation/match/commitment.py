@@ -11,7 +11,7 @@ from itertools import count, pairwise
 
 from drpixel.evaluation.match.phrases import GENERIC
 from drpixel.evaluation.match.quantities import same_amount
-from drpixel.evaluation.match.stance import HISTORY, NEGATIONS, PLACES, VERBS, Answer, Stance
+from drpixel.evaluation.match.stance import NEGATIONS, PLACES, VERBS, Answer, Stance
 from drpixel.evaluation.match.tokens import Token, words
 
 _COPULAS = VERBS | words("be been use using employs adopts chose means indicates called named namely specifically")
@@ -23,10 +23,12 @@ _CONTRASTS = words("but however yet while whereas although though")
 _CONJUNCTIONS = _CONTRASTS | words("and before after when where having")
 _CORRECTIONS = words("actually wait correction switched instead ultimately finally eventually now")
 _CONCLUSIONS = words("so therefore thus hence giving totaling totalling difference")
-_ASIDES = HISTORY | words("also too second runner earlier old former other mentioned cited")
+_ASIDES = words("baseline previous previously prior initially originally tried considered planned expected")
+_ASIDES |= words("also too second runner earlier old former other mentioned cited")
 _SUPERLATIVE = re.compile(
     r"(?!test|rest|interest|forest|\w*west(?<!lowest)(?<!fewest))\w+est|most|least|leads|top|main"
 )
+_EXTREMES = words("best worst highest lowest most least fewest largest smallest fastest slowest longest shortest")
 _WINS = words("outperforms beats surpasses ahead better wins won")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _SOURCES = PLACES | words(
@@ -53,6 +55,8 @@ def commits(answer: Answer, span: range, gold: list[Token]) -> bool:
     own = _statement(answer, next(part for part in parts if span.start in part), span)
     if _is_of_another_year(answer, own.places) or not (own.stands_out or _fills_slot(answer, own.places, span, gold)):
         return False
+    if any(_answers_better(answer, at, span, own) for at in range(len(answer.tokens)) if at not in span):
+        return False
     for part in parts:
         is_silent = any(answer.stances[at] == Stance.DENIED and answer.key(at) in _SILENCE for at in part)
         if is_silent and own.news and not own.stands_out:
@@ -64,6 +68,17 @@ def commits(answer: Answer, span: range, gold: list[Token]) -> bool:
             if not _prevails(answer, span, own, other, is_rival=bool(rivals)):
                 return False
     return True
+
+
+def _answers_better(answer: Answer, at: int, span: range, own: Statement) -> bool:
+    """Whether this word has the noun or the superlative that was asked for, and the gold has another one."""
+    mine = answer.tokens[span.start].amount
+    if mine and at in own.places and _counts_asked(answer, at) and answer.asked >= words("many"):
+        return bool(mine.unit) and not _counts_asked(answer, span.start) and answer.stances[at] == Stance.CLAIMED
+    if at in own.places or answer.key(at) not in _EXTREMES & answer.asked:
+        return False
+    said = _EXTREMES & {answer.key(near) for near in range(span.start - 5, span.stop + 5) if near in own.places}
+    return bool(said) and not said & answer.asked
 
 
 def _prevails(answer: Answer, span: range, own: Statement, other: Statement, *, is_rival: bool) -> bool:
@@ -81,9 +96,12 @@ def _prevails(answer: Answer, span: range, own: Statement, other: Statement, *, 
         return lead > 0 and (own.news <= other.news or not is_rival)
     if is_rival and other.echoes - own.echoes and other.news < own.news + (lead <= 0):
         return False
+    opening = answer.tokens[other.places.start]
+    is_apposed = is_rival and "," in opening.gap and not other.news and answer.key(other.places.start - 1) in own.echoes
+    if own.news and (is_apposed or (opening.key == "but" and answer.key(other.places.start + 1) in VERBS)):
+        return False  # "X acts for the landlord, Y", and "it quotes X but was written by Y"
     if not is_rival:
         return lead > 0 or not own.news or (lead > -2 and not (said & _CONTRASTS and other.echoes))
-    opening = answer.tokens[other.places.start]
     is_conjoined = opening.key in ("and", "before") and other.places.start == own.places.stop
     if said & _CONTRASTS or ((is_conjoined or ";" in opening.gap or other.is_asserted) and not said & _ASIDES):
         return lead > max(0, own.news - other.news) or bool(own.echoes and not own.news and lead >= 0)
@@ -111,12 +129,13 @@ def _fills_slot(answer: Answer, part: range, span: range, gold: list[Token]) -> 
         later = (at for at in after if answer.key(at - 1) != "from" and not _counts_another(answer, span.start, at))
         is_first = answer.key(span.stop) == "of" or _counts_asked(answer, span.start) or not any(later)
         return is_first and (not before or bool(_echoes(answer, label) & answer.asked))
-    if after and "to" in answer.keys(span.stop, after[0] if is_subject else min(after[0], span.stop + 2)):
+    if after and "to" in answer.keys(span.stop, after[0] if is_subject or is_name else min(after[0], span.stop + 2)):
         return False
     if not is_subject:
         return not before or _is_complement(answer, part, range(start, span.stop), len(before) + is_name)
     for at in range(span.stop, part.stop):  # the predicate must start by repeating the question
         is_attached = answer.key(at) in _PREPOSITIONS and at < span.stop + 2 - is_name
+        is_attached = is_attached or (answer.key(start - 1) == "a" and answer.tokens[span.stop].text.endswith("ed"))
         if is_attached or answer.key(at) in _WINS or _echoes(answer, range(at, at + 1)):
             return True
         if _is_news(answer, at) and (is_name or at > span.stop):
@@ -145,8 +164,6 @@ def listed_beside(answer: Answer, span: range) -> Iterator[int]:
     """The places of like things that are listed right beside the span."""
     tokens, first = answer.tokens, answer.tokens[span.start]
     end = span.stop + bool((first.amount and first.amount.unit and len(span) == 1) or answer.key(span.stop) in GENERIC)
-    if answer.key(end) and "(" in tokens[end].gap:
-        end = next((at for at in range(end + 1, min(len(tokens), end + 8)) if ")" in tokens[at].gap), end)
     for edge, step in ((end, 1), (span.start - 1, -1)):
         at = next((at for at in range(edge, edge + 3 * step, step) if answer.key(at) not in _HEDGES), edge)
         if not answer.key(at):
@@ -221,13 +238,9 @@ def _with_opener(answer: Answer, part: range) -> range:
 
 
 def _echoes(answer: Answer, places: range) -> set[str]:
-    """The question's words that stand here. Any superlative echoes one in the question, or in a missing question."""
+    """The question's words that stand here. Any superlative counts as one of them."""
     tokens = [token for token in answer.tokens[places.start : places.stop] if token.is_content]
     ranks = any(_SUPERLATIVE.fullmatch(token.text) for token in tokens)
-    if ranks and answer.asked:
-        ranks = any(map(_SUPERLATIVE.fullmatch, answer.asked)) and not any(
-            _SUPERLATIVE.fullmatch(token.text) for token in tokens if token.key in answer.asked
-        )
     return {token.key for token in tokens if answer.is_asked(token.key)} | ({"most"} if ranks else set())
 
 
@@ -276,6 +289,8 @@ def _is_alike(answer: Answer, span: range, at: int, gold: list[Token]) -> bool:
         return token.is_name or bool(token.amount) == any(word.amount for word in gold)
     other = token.amount
     if not other or other.is_year != mine.is_year or same_amount(mine, other):
+        return False
+    if len(other.values) > len(mine.values) and answer.stances[at] and at > span.start:  # "2.3 (from 27.1 to 29.4)"
         return False
     is_labelled = (mine.unit and wanted.unit) or _counts_asked(answer, span.start)
     if is_labelled and _counts_another(answer, span.start, at):

@@ -8,7 +8,6 @@ from drpixel.evaluation.match.stance import Answer
 from drpixel.evaluation.match.tokens import Token, words
 
 _RISE, _FALL = *words("increase"), *words("decrease")
-_SCALES = words("thousand million billion")
 
 
 def is_quantity(gold: list[Token]) -> bool:
@@ -42,9 +41,6 @@ def places(gold: list[Token], answer: Answer) -> list[int]:
 def _readings(wanted: Quantity, amount: Quantity, answer: Answer, at: int) -> list[Quantity]:
     """The amount, and what its context lets it mean too."""
     readings = [amount]
-    is_price = amount.form[2] and wanted.scale == 1 and len(f"{wanted.values[0]:g}") > 2
-    if 1 in (wanted.scale, amount.scale) and (answer.asked & _SCALES or is_price):  # a table "in millions"
-        readings.append(replace(amount, scale=wanted.scale))
     if wanted.values[0] < 0 and _FALL in answer.keys(at - 3, at + 2):
         readings.append(replace(amount, values=(-amount.values[0],)))
     if amount.is_year and amount.values[-1] - amount.values[0] == 1:  # a fiscal year

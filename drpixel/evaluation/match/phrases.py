@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from drpixel.evaluation.match.quantities import is_unit, same_amount
+from drpixel.evaluation.match.quantities import same_amount
 from drpixel.evaluation.match.stance import NEGATIONS, Answer
 from drpixel.evaluation.match.tokens import Token, words
 
@@ -17,6 +17,7 @@ GENERIC = (
 )
 _VARIANTS = words("turbo mini nano pro plus max ultra lite flash xl xxl large base small tiny instruct v")
 _PREFIXES = words("north south east west northern southern eastern western new non semi anti state vice deputy root")
+_CHANGES = words("increase decrease")
 _MOST_SKIPPED = 2
 
 
@@ -28,8 +29,8 @@ def spans(gold: list[Token], tokens: list[Token]) -> Iterator[range]:
         while want < len(gold) and at < len(tokens):
             if step := _step(gold[want : want + 6], tokens[at : at + 6]):
                 want, at, skipped = want + step[0], at + step[1], 0
-            elif want and is_prose and gold[want].key in ("a", "of", "that", "is", "are"):
-                want += 1
+            elif want and gold[want - 1].key in _CHANGES and {gold[want].key, tokens[at].key} & {"by", "of"}:
+                want, at = want + (gold[want].key in ("by", "of")), at + (tokens[at].key in ("by", "of"))
             elif want and is_prose and skipped < _MOST_SKIPPED and tokens[at].key not in NEGATIONS:
                 at, skipped = at + 1, skipped + 1
             else:
@@ -41,10 +42,7 @@ def spans(gold: list[Token], tokens: list[Token]) -> Iterator[range]:
 def _step(gold: list[Token], given: list[Token]) -> tuple[int, int] | None:
     """How many tokens at the start of each side say the same thing."""
     if gold[0].amount and given[0].amount:
-        wanted, amount = replace(gold[0].amount, slack=0), given[0].amount
-        if wanted.unit != amount.unit and is_unit(wanted.unit) and is_unit(amount.unit):
-            return (2, 2) if len(gold) > 1 and len(given) > 1 and same_amount(wanted, amount) else None
-        return (1, 1) if same_amount(wanted, amount) else None
+        return (1, 1) if same_amount(replace(gold[0].amount, slack=0), given[0].amount) else None
     if gold[0].key == given[0].key:
         return 1, 1
     if size := _spelled_out(gold[0], given):

@@ -36,13 +36,11 @@ _MARKUP = [
     (r"[\ud800-\udfff\u0300-\u036f\u00ad\u200b]", ""),
     (r"</?(?:cite|b|i|em|strong|su[bp]|answer)\b[^<>]{0,200}>|(?<=\])\([^()\s]{1,300}\)|【[^【】]{0,80}】", ""),
     (r"(?<=[\w.%*)\]])(?<!\bis)(?<!\bare) ?\[\^?[a-zA-Z]?\d{1,3}(?:[,:-] ?(?:p\.? ?)?\d{1,3}){0,9}\]", ""),
-    (r"(?<=et al)\.?,? \(?\d{4}[a-z]?\b", ""),
     (rf"(?m)^{_BULLET}(.*)\n+(?={_BULLET})", r"\1, "),
     (rf"(?m)^{_BULLET}(?=\D)|^#+ |^> (?=\D)", ""),
     (r"\\[dt]?frac\{([^{}]{1,40})\}\{([^{}]{1,40})\}", r"\1/\2"),
     (r"\\(?:text|math|operatorname|boxed)[a-z]*|(?<=\d)\\[,!](?=\d)|\\(?=[%$&_#])|\\[()\[\]]", ""),
     (r"(?<![\w$])\$(?! )([^$\n]{1,200})(?<![ -])\$(?!\d)", r"\1"),
-    (r"\\[,;! ]", " "),
 ]
 _SPELLINGS = [
     (r"[{}`]|\*\*|(?<![\d ])\*|\*(?![\d ])", ""),
@@ -55,6 +53,10 @@ _SPELLINGS = [
     (r"(?i)\b(mrs?|ms|dr|prof)\.(?= ?(?-i:[A-Z]))(?<!\d ms\.)(?<!\dms\.)", r"\1 "),
     (r"(?i)\b(vs|figs?|tab|eq|sec|approx|pp?|al|e\.g|i\.e|no(?=\. ?\d))\.", r"\1 "),
     (r"(?i)(?<=\d)(?: -)? ?(?:per ?cent(?:age)?(?: points?)?|prozent|pour cent|por ciento|pp)\b", "%"),
+    (r"(?i)(?<=\d)[ -]?(?:basis[ -]points?|(?-i:bps?))\b", " bps"),
+    (r"(?<![\w)%+])(?<![\d)%] )\+(?=[$€£]?\d)", ""),  # a sign, not a sum
+    (r"(\d ?[a-zA-Z]{1,3})[·⋅](?=[a-zA-Z])|(\d ?k?N)[ .-](?=m\b)", r"\1\2"),
+    (r"(?i)\b(first|second|third|fourth)-(?=quarter\b)", r"\1 "),
     (r" & ", " and "),
     (r"不是|而非|并非|没有", " not "),
     (r"ではな[くい]|ではありません", " is not, "),
@@ -73,8 +75,6 @@ _NUMBER_WORDS = [
     (r"(?i)\b(no|the|this|that|which|each|only|last|first) one\b(?=$|[.,]| (?:of|that|with|is|was|in)\b)", r"\1 one_"),
     (r"(?i)\bone (?=of the\b|can\b|might\b)", "one_ "),
     (r"(?i)(?<=\d )second\b|\bper second\b", r"\g<0>s"),
-    (r"(?i)\ba dozen\b", "12"),
-    (r"(?i)\btwice\b", "2 times"),
 ]
 _LANGUAGES = {
     "en": r"the|is|are|was|were|of|and|it|in",
@@ -94,7 +94,7 @@ def plain(text: str) -> str:
     text = _with_digits(_rewritten(re.sub(" +", " ", text), _SPELLINGS))
     for date in _DATES:
         text = date.sub(_date, text)
-    text = re.sub(r"(?i)\b([1-4])(?:st|nd|rd|th) quarter\b", r"Q\1", text)
+    text = re.sub(r"(?i)\b(?:([1-4])(?:st|nd|rd|th) quarter|Q([1-4]))\b(?: of(?= \d{4}\b))?", r"Q\1\2", text)
     text = re.sub(r"(?i)\b(\d\d?)(?::(\d\d))? ?([ap])\.?m\b", _time, text)
     return re.sub(r"\b([A-Z]\w* )?(?<![.-])\d{1,3}(?: \d{3}){1,5}\b", _grouped, text).strip()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 _UNIT_NAMES = {"°c": "degC", "°f": "degF", "°": "degree", "celsius": "degC", "fahrenheit": "degF", "hrs": "hour"}
 _UNIT_NAMES |= {"kb": "kB", "mb": "MB", "gb": "GB", "tb": "TB", "gbps": "Gbps", "ghz": "GHz", "mhz": "MHz"}
-_UNIT_NAMES |= {"c": "degC", "f": "degF", "kph": "km/h"}
+_UNIT_NAMES |= {"c": "degC", "f": "degF", "kph": "km/h", "mo": "month", "dai": "day", "annual": "year"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Quantity:
     unit: str = ""  # the word that follows, which may be a plain noun
     bound: str = ""
     slack: float = 0  # how far off a value may be and still round to this one
+    per: tuple[str, ...] = ()  # the periods and other denominators that follow
 
     @property
     def is_year(self) -> bool:
@@ -34,21 +35,21 @@ class Quantity:
 
 
 def same_amount(gold: Quantity, given: Quantity) -> bool:
-    """Whether the two are equal, after converting units. A unit or a currency may be left out, but not changed."""
+    """Whether the two are equal, after converting units. A unit, currency or period may be left out, not changed."""
     if gold.bound != given.bound and (gold.bound or "=" not in given.bound):  # "up to 512" does give a limit of 512
         return False
     if gold.sign and given.sign and gold.sign != given.sign:
         return False
-    if gold.values == given.values and gold.unit == given.unit == "K":  # a thousand or kelvin, on both sides alike
-        return True
     values = [value * given.scale / gold.scale for value in given.values]
     if gold.unit != given.unit and is_unit(gold.unit) and is_unit(given.unit):
         values = _converted(values, given.unit, gold.unit)
-    factors = [1.0]
-    if gold.sign == "%" and not given.sign and given.values[-1] < 1:
-        factors.append(100)
-    if given.sign == "%" and not gold.sign and gold.values[-1] < 1:
-        factors.append(0.01)
+    elif all(pers := (gold.per, given.per)):
+        fewer, more = sorted(({_unit(word) or word.removesuffix("s") for word in per} for per in pers), key=len)
+        if not fewer <= more:
+            return False
+    factors = [{("bps", "%"): 100, ("%", "bps"): 0.01}.get((gold.sign or gold.unit, given.sign or given.unit), 1)]
+    if {gold.sign, given.sign} == {"%", ""} and (given if gold.sign else gold).values[-1] < 1:  # 0.38 is 38%
+        factors.append(100 if gold.sign else 0.01)
     return len(values) == len(gold.values) and any(
         all(
             math.isclose(wanted, value * factor, rel_tol=1e-13, abs_tol=gold.slack)

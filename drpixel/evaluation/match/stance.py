@@ -22,17 +22,18 @@ PLACES = words(
     "algorithm theorem ref reference document doc source tabelle tableau tabla seite abbildung pagina 表 图 第"
 )
 NEGATIONS = words("not never neither nor no none without kein keine")
-_DENIALS = NEGATIONS | words("instead rather unlike except excluding whether unclear unable")
+_LACKS = words("without avoids bypasses lacks omits")
+_DENIALS = NEGATIONS - _LACKS | words("instead rather unlike except excluding whether unclear unable")
 _COMPARISONS = words(
     "than compared versus vs against whereas while although though outperforms beats surpasses ahead behind "
     "followed opposed replaces despite succeeded surpassed overtook supersedes above below"
 )
-HISTORY = words("baseline previous previously prior earlier initially originally tried considered planned expected")
 _OPENERS = words("with on in of out among across using for at after under when given based according from as per")
 _OPENERS |= words("looking reading following because if")
 _TURNS = words("but however yet sondern mais sino because since so")
 VERBS = words("is are was were")
 _DISMISSALS = words("not never rejected replaced abandoned discarded outperformed worse wrong incorrect tried")
+_CI = words("ci confidence")
 _LABELS = PLACES | words("option model")
 _COUNTERS = words("top all only just total exactly use using have")
 _FINAL = re.compile(
@@ -100,30 +101,19 @@ def read(text: str, asked: frozenset[str] = frozenset(), bold: frozenset[str] = 
         answer.stances.append(max(stance, Stance.BACKGROUND if depth else stance, _role(answer, at)))
         answer.clauses.append(clause)
         answer.sentences.append(sentence)
-        if token.key in _DENIALS - (asked & {"without"}) and not _is_idiom(answer, at):
+        is_idiom = any(word.gap == "-" for word in answer.tokens[at + 1 : at + 2])  # "no-code", "instead they use"
+        is_idiom = is_idiom or (token.key == "instead" and answer.key(at + 1) != "of")
+        if token.key in _DENIALS | (_LACKS - asked) and not is_idiom:
             is_relative = {answer.key(at - 2), answer.key(at - 1)} & {"that", "which", "who", "with"}
-            stance, until = Stance.DENIED, at + 4 if is_relative or token.key in ("no", "without") else 0
+            stance, until = Stance.DENIED, at + 4 if is_relative or token.key in _LACKS | {"no"} else 0
         elif token.key in _COMPARISONS - asked and (answer.key(at + 1) != "by" or token.text == "followed"):
             stance = max(stance, Stance.COMPARED)
-        elif token.key in HISTORY - asked:
-            stance = max(stance, Stance.BACKGROUND)
-        elif (
-            token.key in ("with", "by") and stance == Stance.COMPARED and words("replace") & {*answer.keys(at - 5, at)}
-        ):
-            stance = Stance.CLAIMED
     return answer
 
 
 def _reaches_comma(tokens: list[Token]) -> bool:
     """Whether a comma comes before any verb or full stop."""
     return next(("," in token.gap for token in tokens if token.key in VERBS or re.search("[,;.]", token.gap)), False)
-
-
-def _is_idiom(answer: Answer, at: int) -> bool:
-    """Whether the word denies nothing that follows, as in "no-code" or "instead they use"."""
-    if answer.key(at) == "instead":
-        return answer.key(at + 1) != "of"
-    return any(token.gap == "-" for token in answer.tokens[at + 1 : at + 2])
 
 
 def _role(answer: Answer, at: int) -> Stance:
@@ -135,11 +125,9 @@ def _role(answer: Answer, at: int) -> Stance:
     if before in PLACES and is_next and token.text[0].isdigit() and not token.amount.sign:
         is_asked_for = before in answer.asked and not words("many") <= answer.asked
         return Stance.BACKGROUND if is_asked_for or len(answer.tokens) == 2 else Stance.DENIED
-    if before in ("and", "or") and answer.key(at - 3) in PLACES and answer.tokens[at - 2].amount:
-        return answer.stances[at - 2]
     if at and token.is_joined and answer.tokens[at - 1].text.isascii() and before not in ("v", "top", "+", "<", ">"):
         return Stance.BACKGROUND if token.amount.scale > 1 else Stance.DENIED
-    if before == "±" or (before == "of" and answer.key(at - 2) == "out"):
+    if before == "±" or answer.keys(at - 2, at) == ["out", "of"] or ("(" in token.gap and answer.key(at + 1) in _CI):
         return Stance.COMPARED
     is_version = at and answer.tokens[at - 1].is_name and is_next and before not in _COUNTERS
     is_version = is_version and not token.amount.sign and not token.amount.is_year and token.amount.values[0] < 10

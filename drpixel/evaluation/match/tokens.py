@@ -24,8 +24,8 @@ _IGNORED = words("an the about approximately approx around roughly nearly exactl
 _SYNONYMS = {
     key: _stem(group.split()[0])
     for group in (
-        "increase rose rise grew growth",
-        "decrease fell fall drop dropped decline reduction reduced",
+        "increase rose rise risen grew grown growth",
+        "decrease fell fall fallen drop dropped decline reduction reduced",
         "people participants persons subjects respondents individuals patients",
         "examples samples instances",
         "parameters params",
@@ -42,8 +42,8 @@ _CURRENCIES = {"$": "usd", "us$": "usd", "dollar": "usd", "€": "eur", "euro": 
 _CURRENCIES |= {"₹": "inr", "rs": "inr", "rs.": "inr", "rupee": "inr", "jpy": "yen", "cny": "yen", "yuan": "yen"}
 _CURRENCY = r"(?:US)?\$|[€£¥₹]|\b(?:USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|Rs\.?)"
 _BOUNDS = {
-    "<=": r"<=|at most|up to|no more than|not more than",
-    ">=": r">=|at least|no (?:less|fewer) than",
+    "<=": r"<=|at most|up to|no more than|not more than|maximum of",
+    ">=": r">=|at least|no (?:less|fewer) than|minimum of",
     "<": r"<|(?:less|fewer|lower|smaller) than|(?<!ed )under|below",
     ">": r">|(?:more|greater|higher|larger) than|(?<!ed )(?<!ge )(?<!ean )over|above|exceeds?|exceeding",
 }
@@ -68,6 +68,8 @@ _TOKEN = re.compile(
     rf"|[{UNSPACED}]|[^\W\d_{UNSPACED}]+(?:\+{{1,2}}(?!\w)|#)?|[+<>^±]"
 )
 _UNIT = re.compile(r"[ -]?(?:degrees? (?=[CF]))?(°?[^\W\d_]{1,20}(?:\^?[23])?|°|×)((?:(?:/| per )[a-zA-Z]{1,12})?)")
+_PER = re.compile(r"(?:/ ?|\bper |\b(?:an?|each|every) (?=hour|day|week|month|year))([^\W\d]+)")
+_PERIOD = re.compile(r"\b(hour|dai|week|month|quarter|year|annual)ly\b")
 _CHANGES = words(
     "increase decrease improved went up down raised changed lowered cut jumped climbed moved switched migrated shifted"
 )
@@ -129,7 +131,9 @@ def _quantity(found: re.Match[str]) -> Quantity:
     decimals = re.fullmatch(r"[\d,]*\.(\d*[1-9])", digits)
     is_precise = decimals and len(re.sub(r"\D", "", digits).lstrip("0")) > 2
     slack = 0.49 * 10 ** -len(decimals[1]) if decimals and is_precise else 0
-    return Quantity((value,), scale, sign, unit, bound, 5e-4 if re.search(r"/[3679]$", digits) else slack)
+    phrase = re.split(r"[\d,.;()\n]", found.string[found.end() : found.end() + 40].replace("annum", "year"))[0]
+    per = (*_PER.findall(phrase), *_PERIOD.findall(phrase))
+    return Quantity((value,), scale, sign, unit, bound, 5e-4 if re.search(r"/[3679]$", digits) else slack, per)
 
 
 def _value(digits: str) -> float:
@@ -148,17 +152,17 @@ def _join_range(tokens: list[Token]) -> None:
     last = tokens[-1]
     if not last.amount:
         return
-    for size in range(2, min(4, len(tokens)) + 1):
+    for size in range(2, min(5, len(tokens)) + 1):
         first, *middle, _ = tokens[-size:]
         if not first.amount or len(first.amount.values) > 1:
             continue
         before = [token.key for token in tokens[-size - 4 : -size]]
-        unit = first.amount.unit.lstrip("°") if first.amount.unit == last.amount.unit else ""
-        link = [token.key for token in middle if token.text != unit]
+        unit = first.amount.unit.lstrip("°").split("/") if first.amount.unit == last.amount.unit else []
+        link = [token.key for token in middle if token.text not in unit]
         if (before and first.is_joined) or first.amount.sign not in ("", last.amount.sign):
             return
         if (
-            (not link and last.gap.strip() == "-" and (last.gap == "-" or not middle))
+            (not link and last.gap.strip() == "-")
             or (link in (["to"], ["through"], ["bis"]) and not ("from" in before and _CHANGES.intersection(before)))
             or (link == ["and"] and before[-1:] == ["between"])
         ):

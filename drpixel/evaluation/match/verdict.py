@@ -64,8 +64,6 @@ def _forms(gold: str, answer: Answer) -> list[list[Token]]:
         short, long = sorted(aside.groups(), key=len)
         if " " not in short and sum(map(str.isupper, short)) > 1 and short[0].lower() == long[0].lower():
             forms += [short, long]
-    if "±" in gold and all(token.key != "±" for token in answer.tokens):
-        forms.append(gold.partition("±")[0])
     person = re.fullmatch(r"(?:[A-Z][a-z]*\.? ){1,3}([A-Z][a-z]+)", gold)
     if person and "who" in answer.asked and sum(token.is_name for token in answer.tokens) == 1:
         forms.append(person[1])
