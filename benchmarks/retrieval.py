@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drpixel.api import open_corpus
-from drpixel.retrieval.rerankers import lexical as rereading
+from drpixel.retrieval.rerankers import lexical
 from drpixel.retrieval.search import Searcher
 
 SETTINGS = {
@@ -48,7 +48,7 @@ def cross_validated(corpus: str, questions: list[dict]) -> NDArray[np.float64]:
     """Each paper's questions are ranked with the weights that did best on all the other papers."""
     table = []
     for weights, text in GRID:
-        with mock.patch.object(rereading, "WEIGHTS", weights):
+        with mock.patch.object(lexical, "WEIGHTS", weights):
             table.append(ranks(corpus, questions, [f"search.text={text}"])[0])
     found, papers = np.array(table), np.array([question["doc"] for question in questions])
     best = [(1 / found[:, papers != paper]).mean(1).argmax() for paper in papers]

@@ -1,11 +1,13 @@
-"""Accuracy and time of the default model on short-answer questions.
+"""How often the default model answers, how often that is right, and how long it takes.
 
     python benchmarks/small_reader.py                      # the example collection
     python benchmarks/small_reader.py --papers FOLDER      # the IRPAPERS PDFs, named by their ids
+    python benchmarks/small_reader.py --mixed FOLDER       # documents/, questions.jsonl and unanswerable.jsonl
 
-The questions on real papers, in short_answers.jsonl, are model-written and model-labelled. The guide's constants
-were chosen on the `tuning` split; the `held-out` split is about other papers. An answer is right if it holds the
-gold answer as whole words or numbers and is at most eight words longer.
+The questions on real papers, in short_answers.jsonl, are model-written and model-labelled. The guided policy's rules
+were chosen on the `tuning` split, and the `held-out` split is about other documents. Mixed documents are split
+alternately, in the order of their ids, and each question is searched within its own. An answer is right if it holds
+the gold answer as whole words or numbers and is at most eight words longer.
 """
 
 import argparse
@@ -21,6 +23,7 @@ from drpixel.agent import Agent, page_tools
 from drpixel.api import open_corpus
 from drpixel.examples import write_examples
 from drpixel.models.chat import open_chat
+from drpixel.retrieval.hits import Filter
 from drpixel.retrieval.search import Searcher
 
 QUESTIONS = Path(__file__).with_name("short_answers.jsonl")
@@ -40,15 +43,20 @@ def is_right(answer: str, gold: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--papers", type=Path)
+    parser.add_argument("--mixed", type=Path)
     parser.add_argument("--split", choices=["held-out", "tuning"], default="held-out")
     parser.add_argument("--work", type=Path, help="keep the corpus and the results here, and resume from them")
     parser.add_argument("--limit", type=int, help="answer at most this many more questions")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work = arguments.work or Path(scratch)
-        file = QUESTIONS if arguments.papers else write_examples(work / "papers")
-        questions = [row for row in rows(file) if row.get("split", arguments.split) == arguments.split]
-        drpixel.ingest(arguments.papers or work / "papers", corpus=work / "corpus", config="cpu")
+        if arguments.mixed:
+            folder, questions = arguments.mixed / "documents", mixed_questions(arguments.mixed)
+        else:
+            folder = arguments.papers or work / "papers"
+            questions = rows(QUESTIONS if arguments.papers else write_examples(folder))
+        questions = [row for row in questions if row.get("split", arguments.split) == arguments.split]
+        drpixel.ingest(folder, corpus=work / "corpus", config="cpu")
         results = work / f"{arguments.split}.jsonl"
         results.touch()
         answer(questions[len(rows(results)) :][: arguments.limit], work / "corpus", results)
@@ -59,21 +67,34 @@ def rows(file: Path) -> list[dict]:
     return [json.loads(line) for line in file.read_text().splitlines()]
 
 
+def mixed_questions(folder: Path) -> list[dict]:
+    questions = rows(folder / "questions.jsonl") + rows(folder / "unanswerable.jsonl")
+    tuning = sorted({row["doc"] for row in questions})[::2]
+    return [
+        {"answer": "", "pages": [], "modality": "answerable" if "answer" in row else "unanswerable", "within": True}
+        | {"split": "tuning" if row["doc"] in tuning else "held-out"}
+        | row
+        for row in questions
+    ]
+
+
 def answer(questions: list[dict], corpus: Path, results: Path) -> None:
     started = time.monotonic()
     store, settings = open_corpus(corpus)
     searcher = Searcher(store, settings)
-    agent = Agent(open_chat(settings.reader), searcher, page_tools(searcher, settings.agent), settings.agent)
+    model = open_chat(settings.reader)
     print(f"The model loaded in {time.monotonic() - started:.1f} s.")
     for question in questions:
-        episode = agent.run(question["question"])
+        tools = page_tools(searcher, settings.agent, Filter(docs=(question["doc"],) * ("within" in question)))
+        episode = Agent(model, searcher, tools, settings.agent).run(question["question"])
         if episode.failed:
             raise SystemExit(episode.error)
         gold = {(question["doc"], page) for page in question["pages"]}
         row = {
             "id": question["id"],
             "modality": question["modality"],
-            "right": is_right(episode.answer, question["answer"]),
+            "right": bool(question["answer"]) and is_right(episode.claim, question["answer"]),
+            "answered": bool(episode.claim),
             "cited": any((view.doc, view.page) in gold for view in episode.citations),
             "retrieved": any((view.doc, view.page) in gold for view in episode.views.values()),
             "seconds": round(episode.seconds, 1),
@@ -91,7 +112,7 @@ def report(results: list[dict]) -> None:
         seconds = [row["seconds"] for row in chosen]
         print(
             f"{modality:7} {len(chosen)} questions: {sum(row['retrieved'] for row in chosen)} retrieved the gold page, "
-            f"{sum(row['right'] for row in chosen)} right, "
+            f"{sum(row['answered'] for row in chosen)} answered, {sum(row['right'] for row in chosen)} right, "
             f"{sum(row['right'] and row['cited'] for row in chosen)} right and citing it; "
             f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
         )

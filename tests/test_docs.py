@@ -46,6 +46,21 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", line.lower()).replace(" ", "-") for line in headings], anchor
 
 
+def test_every_source_file_that_the_architecture_names_exists():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text().partition("| variable")[0])
+    assert len(paths) > 30 and [path for path in paths if not (ROOT / "drpixel" / path).exists()] == ["drpixel/"]
+
+
+def test_the_python_examples_run_as_written(tmp_path, monkeypatch, ray_cluster, capsys):
+    """That of serving.md runs against a server, in service/."""
+    write_examples(tmp_path / "papers")
+    monkeypatch.chdir(tmp_path)
+    for name in ("corpus", "agent"):
+        for example in re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{name}.md").read_text(), re.DOTALL):
+            exec(example, {})
+    assert "answered 1,260 [('alpine-bumblebees', 1)]" in capsys.readouterr().out
+
+
 def test_the_opening_commands_of_the_pages_run_as_written(tmp_path, ray_cluster):
     """Those of questions and training run in test_whole_loop.py, and those of serving in service/."""
     write_examples(tmp_path / "papers").rename(tmp_path / "questions.jsonl")

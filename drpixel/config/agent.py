@@ -14,6 +14,7 @@ class AgentSettings:
     # guided: rules search and zoom, and the model reads. auto: guided for SmolVLM, free for other models.
     style: Literal["auto", "free", "grammar", "guided"] = "auto"
     system_prompt: str | None = None  # a file whose text replaces the built-in prompt
+    text_reader: str | None = "deepset/tinyroberta-squad2"  # guided: confirms a reading from the page's text
 
     max_searches: int = 20
     max_turns: int = 26

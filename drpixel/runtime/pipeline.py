@@ -8,7 +8,7 @@ import queue
 import threading
 import time
 import traceback
-from collections.abc import Callable, Container, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -47,16 +47,14 @@ def resumable_map[Item](
     stages: Sequence[Stage],
     *,
     commit: Callable[[list[Any]], None],
-    key: Callable[[Item], Hashable] = lambda item: None,
-    done: Container[Hashable] = (),
     wave_seconds: float = 30,
     on_result: Callable[[Any], None] = lambda result: None,
 ) -> None:
-    """Runs `stages` on each item whose key is not `done`, and hands each result to `commit` once, in no order.
+    """Runs `stages` on each item, and hands each result to `commit` once, in no order.
 
     What had arrived is committed on an error or on Ctrl-C too. With nothing to do, Ray does not start.
     """
-    todo = [pickle.dumps(item) for item in items if key(item) not in done]
+    todo = [pickle.dumps(item) for item in items]
     if not todo:
         return
     wave: list[Any] = []

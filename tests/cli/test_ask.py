@@ -8,9 +8,12 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import drpixel as api
+from drpixel.agent.loop import Agent
+from drpixel.agent.tools import page_tools
 from drpixel.cli import app
 from drpixel.errors import DrpixelError, NotFound, UsageError
 from drpixel.examples import write_examples
+from drpixel.models.chat import open_chat
 from tests.commands import drpixel_json
 from tests.pdfs import write_pdf
 from tests.scripted import Refusal, ScriptedEndpoint, answer, by_turn, call, search
@@ -144,3 +147,15 @@ def test_the_default_model_passes_doctor_and_reads_a_chart_of_the_examples(tmp_p
     assert [view.page for view in episode.citations] == gold["pages"]
     done = CliRunner().invoke(app, ["doctor", "--corpus", str(tmp_path / "corpus")])
     assert (done.exit_code, done.stdout.count("ok ")) == (0, 3)
+
+
+def test_the_default_model_answers_from_a_passage_and_not_what_the_documents_do_not_say(library):
+    library.write("a.pdf", "Melbourne is a large city of Australia. Venture capital there reached 41 million in 2020.")
+    library.ingest()
+    store, settings = api.open_corpus(library.uri)
+    searcher = library.searcher()
+    agent = Agent(open_chat(settings.reader), searcher, page_tools(searcher, settings.agent), settings.agent)
+    assert "41 million" in agent.run("How much venture capital was there in 2020?").answer
+    done = CliRunner().invoke(app, ["ask", "What is the capital of Australia?", "--corpus", store.uri])
+    assert done.exit_code == 0
+    assert re.match(r"The reader is unsure.*--model NAME.*\n  a, page 1.*\n    Melbourne is a large", done.stdout)

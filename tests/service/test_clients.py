@@ -3,8 +3,10 @@
 import asyncio
 import base64
 import json
+import re
 import sys
 import urllib.request
+from pathlib import Path
 
 import openai
 import pytest
@@ -132,3 +134,11 @@ def test_an_mcp_client_that_leaves_cancels_its_episode(server, reader, mode):
 
     asyncio.run(leave())
     until(lambda: server.metric("drpixel_episodes_running") == 0, seconds=20)
+
+
+def test_the_python_example_of_the_manual_runs_as_written(server, reader):
+    [example] = re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/serving.md").read_text(), re.DOTALL
+    )
+    exec(example.replace("http://127.0.0.1:8765", server.url), {})
+    until(lambda: reader.turns("..."))

@@ -22,7 +22,11 @@ _MOST_ANCHORS = 300
 def readable_regions(page: Page) -> Iterator[Region]:
     """Finds overlapping regions that can each be read alone, as they include captions or neighbouring text."""
     for box, kind in _boxes(page):
-        yield Region(kind, box, "\n".join(block.text for block in page.blocks if share_within(block.box, box) > 0.5))
+        yield Region(kind, box, text_in(page, box))
+
+
+def text_in(page: Page, box: Box) -> str:
+    return "\n".join(block.text for block in page.blocks if share_within(block.box, box) > 0.5)
 
 
 def _boxes(page: Page) -> Iterator[tuple[Box, RegionKind]]:

@@ -1,1 +1,1 @@
-"""The guided style, in which rules choose where to look and a small model only reads."""
+"""The guided policy, in which rules choose where to look and a small model only reads."""

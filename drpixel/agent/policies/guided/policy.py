@@ -1,53 +1,53 @@
-"""Turns for a model too small to plan: rules choose where to look, and the model reads.
+"""The guided policy, for a model too small to plan: rules choose where to look, and the model only reads.
 
-The guide searches for the question, zooms on the regions that match it best, has the model read one region a
-turn, and answers with the reading that scores highest: the model's confidence, weighted by the region's match.
+It searches for the question, and has the model read the regions that match best, one a turn. It answers with the
+first reading that is good evidence, and else ends unsure.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from drpixel.agent.conversation import SAMPLE, Pictures, reading
 from drpixel.agent.page_images import picture
-from drpixel.agent.policies.guided.region_ranking import best_regions, coverage
+from drpixel.agent.policies.guided.evidence import LIKELY, Printed, agreed_answer, sure_answer
+from drpixel.agent.policies.guided.question_kinds import need_beyond_one_fact
+from drpixel.agent.policies.guided.region_ranking import Match, best_regions, coverage
 from drpixel.agent.tags import NOT_FOUND, as_text
 from drpixel.agent.tools import Tool
-from drpixel.agent.trajectory import ANSWER, Action, Reading, Step, Trajectory, View
+from drpixel.agent.trajectory import ANSWER, Action, Doubt, Reading, Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
+from drpixel.documents.ocr import read_lines
 from drpixel.documents.page import Box
-from drpixel.documents.words import stems
-from drpixel.models.chat import ChatModel, Decoding
-from drpixel.models.chat.messages import Message
+from drpixel.models.chat import ChatModel, Decoding, Message
+from drpixel.models.span_reader import Span, best_span
 from drpixel.retrieval.hits import Retriever
 
 _MOST_READINGS = 3
-_LEAST_MATCH = 0.6
-# The model answers whatever it is shown, so "not found" rests on the share of the question's words in the pages.
-# Between these two shares the question may only be worded differently, and a sure reading is accepted.
-_NO_COVERAGE, _FULL_COVERAGE = 0.35, 0.7
-_SURE = 0.6
-_SUSPECT = 0.3  # the weight of a reading that only repeats the question, or whose words are not on the page
+_LEAST_MATCH, _BEST_MATCH = 0.6, 0.95  # of a region that is read; of one whose reading may stand alone
+_NO_COVERAGE, _FULL_COVERAGE = 0.35, 0.7  # the share of the question's words that the pages found have
+_SURE_OF_IMAGE = 0.6
+_PASSAGE = 400  # characters of each closest page that are shown
 _READ = Decoding(max_tokens=48, logprobs=True)
 
 
 @dataclass(frozen=True)
-class _Lead:
-    """Views to read together, or a region of one."""
+class _Place:
+    """Something to read: a view, a region of it, or with neither the question alone."""
 
-    views: tuple[View, ...]
-    match: float
-    box: Box | None = None
-    words: frozenset[str] | None = None  # those of its page; None where a picture may hold others
+    view: View | None = None
+    box: Box | None = None  # to zoom on first
+    printed: Printed = Printed("", "")  # noqa: RUF009
+    span: Span | None = None  # the text's own answer; None for a reading that must stand alone
 
 
 class GuidedPolicy:
     def __init__(self, model: ChatModel, retriever: Retriever, tools: Sequence[Tool], settings: AgentSettings) -> None:
-        self._model = model
-        self._retriever = retriever
-        self._leads: list[_Lead] | None = None
-        self._best: tuple[float, str] | None = None  # a score, and the answer with its citation
-        self._least_score = 0.0
+        self._model, self._retriever, self._settings = model, retriever, settings
+        self._places: Iterator[_Place] | None = None
+        self._zoomed: _Place | None = None
+        self._closest: dict[str, View] = {}
+        self._reason = "Nothing that it read could be confirmed on the page."
 
     def prepare(self, episode: Trajectory) -> Trajectory:
         """Sizes images for SmolVLM: three of its tiles across a page, and two across a region."""
@@ -67,71 +67,89 @@ class GuidedPolicy:
         used = {step.action.name for step in episode.searches if step.action}
         if search := next((tool for tool in tools if tool.is_search and tool.name not in used), None):
             return Step("", Action(search.name, as_text(episode.question)))
-        can_zoom = any(tool.name == "zoom" for tool in tools)
-        if self._leads is None:
-            self._leads = self._plan(episode, can_zoom)
-            step = self._read(episode, self._leads.pop(0)) if self._leads and not self._leads[0].box else None
+        can_zoom, step = any(tool.name == "zoom" for tool in tools), Step("", None)
+        if self._places is None:
+            self._places = self._plan(episode, can_zoom)
+            if (place := next(self._places, None)) and place.box:
+                return self._zoom(step, place)
         else:
-            lead, zoomed = self._leads.pop(0), episode.steps[-1].result
-            step = self._read(episode, replace(lead, views=zoomed.views)) if zoomed and zoomed.views else None
-        step = step or Step("" if self._leads or self._best else "No page has enough of the question's words.", None)
+            result = episode.steps[-1].result
+            place = replace(self._zoomed, view=result.views[0]) if self._zoomed and result and result.views else None
+        if place and (step := self._read(episode, place)).action:
+            return step
+        if can_zoom and (place := next(self._places, None)):
+            return self._zoom(step, place)
+        if not place and not self._closest and not step.reading:
+            return Step("No page has enough of the question's words.", Action(ANSWER, NOT_FOUND))
+        return replace(step, action=Action(ANSWER, "UNSURE"), doubt=Doubt(self._reason, tuple(self._closest.values())))
 
-        if can_zoom and self._leads and (not self._best or self._best[0] < _score(1, self._leads[0].match)):
-            lead = self._leads[0]
-            return replace(step, action=Action("zoom", " ".join([lead.views[0].id, *map(str, lead.box or ())])))
-        return replace(step, action=Action(ANSWER, self._best[1] if self._best else NOT_FOUND))
+    def _zoom(self, step: Step, place: _Place) -> Step:
+        self._zoomed = place
+        return replace(
+            step, action=Action("zoom", " ".join(map(str, [place.view and place.view.id, *(place.box or ())])))
+        )
 
-    def _plan(self, episode: Trajectory, can_zoom: bool) -> list[_Lead]:
-        views = list(episode.views.values())
+    def _plan(self, episode: Trajectory, can_zoom: bool) -> Iterator[_Place]:
+        """The places that are worth reading, best first. Notes the closest pages on the way."""
+        question, views = episode.question, list(episode.views.values())
         if not views:  # with no tool to search, the model answers from memory
-            return [] if episode.searches and not episode.image else [_Lead((), 1)]
-        if not all(view.is_page for view in views):
-            texts = [view for view in views if view.text is not None]
-            return [_Lead((*[view for view in views if view.text is None][:2], *texts), 1)]
+            yield from [_Place()] * bool(episode.image or not episode.searches)
+            return
         pages = [self._retriever.page(view.doc, view.page) for view in views]
-        covered = coverage(episode.question, pages) if episode.searches else 1
+        covered = coverage(question, pages) if episode.searches else 1
         if episode.image and covered < _FULL_COVERAGE:
-            return [_Lead((), 1)]
+            yield _Place()
+            return
         if covered < _NO_COVERAGE:
-            return []
-        self._least_score = _SURE if covered < _FULL_COVERAGE else 0
-        regions = best_regions(episode.question, pages)
-        if not can_zoom:
-            return [_Lead((views[regions[0].page],), 1)]
-        words = [frozenset(stems(page.text)) for page in pages]
-        return [
-            _Lead((views[at.page],), at.match, at.box, None if at.kind == "figure" else words[at.page])
-            for at in regions[:_MOST_READINGS]
-            if at.match >= _LEAST_MATCH
-        ]
+            return
+        matches = best_regions(question, pages, views)
+        for match in matches:
+            view = views[match.page]
+            self._closest.setdefault(view.id, replace(view, box=match.region.box, text=match.region.text[:_PASSAGE]))
+        if need := need_beyond_one_fact(question):
+            self._reason = f"It can only look up one fact, and this question needs {need}."
+            return
+        for match in matches[:_MOST_READINGS]:
+            view, page = views[match.page], pages[match.page]
+            place = _Place(view, match.region.box if can_zoom and view.is_page else None)
+            if place := self._worth_reading(
+                question, match, replace(place, printed=Printed(match.region.text, page.text, page.title))
+            ):
+                yield place
 
-    def _read(self, episode: Trajectory, lead: _Lead) -> Step:
-        messages = reading(episode, lead.views, lambda view: picture(self._retriever, view, episode.display))
+    def _worth_reading(self, question: str, match: Match, place: _Place) -> _Place | None:
+        """The place, unless no reading of it could be accepted. The text model takes a tenth of a reading's time."""
+        if match.region.kind != "text" or not self._settings.text_reader:
+            return place if match.match >= _BEST_MATCH else None
+        if match.match < _LEAST_MATCH:
+            return None
+        span = best_span(self._settings.text_reader, question, match.region.text)
+        return replace(place, span=span) if span.probability >= LIKELY else None
+
+    def _read(self, episode: Trajectory, place: _Place) -> Step:
+        """Has the model read that place. The step's action is the answer, if the reading is good evidence."""
+        views, question = [place.view] if place.view else [], episode.question
+        messages = reading(episode, views, lambda view: picture(self._retriever, view, episode.display))
         reply = self._model.reply(messages, _READ)
         if reply.lost_in_thought:  # a reasoning model needs room, and the odds of its reasoning say nothing
             whole = self._model.reply(messages)
             reply = replace(whole, usage=reply.usage + whole.usage)
         read = Reading(as_text(reply.conclusion).removesuffix("."), math.exp(sum(reply.logprobs)))
-        score = _score(read.confidence, lead.match) * (_SUSPECT if _suspect(read, episode.question, lead) else 1)
-        if read.text and score >= self._least_score and (not self._best or score > self._best[0]):
-            self._best = score, " ".join([read.text, *(f"[{view.id}]" for view in _sources(read, lead.views))])
-        ids = tuple(view.id for view in lead.views)
-        sure = f", {read.confidence:.0%} sure" if reply.logprobs else ""
-        thought = f"In {', '.join(ids) or 'the question'} the model reads “{read.text}”{sure}."
-        return Step(thought, None, reply.usage, ids, reading=read)
+        if place.span:
+            answer = as_text(agreed_answer(question, read, place.span, place.printed))
+        elif views:
+            images = messages[-1].images[bool(episode.image) :]
+            answer = sure_answer(question, read, place.printed, lambda: _words_in(images))
+        else:
+            answer = read.text if not episode.image or read.confidence >= _SURE_OF_IMAGE else ""
+        ids = tuple(view.id for view in views)
+        thought = f"In {''.join(ids) or 'the question'} the model reads “{read.text}”"
+        thought += f", {read.confidence:.0%} sure" * bool(reply.logprobs) + (
+            "." if answer else "; that is not confirmed."
+        )
+        action = Action(ANSWER, " ".join([answer, *(f"[{name}]" for name in ids)])) if answer else None
+        return Step(thought, action, reply.usage, ids, reading=read)
 
 
-def _score(confidence: float, match: float) -> float:
-    return confidence * match**2
-
-
-def _suspect(read: Reading, question: str, lead: _Lead) -> bool:
-    words = set(stems(read.text))
-    echo = words <= set(stems(question)) and " or " not in question
-    return echo or (lead.words is not None and not words <= lead.words)
-
-
-def _sources(read: Reading, views: Sequence[View]) -> Sequence[View]:
-    """Of several views read at once, the first that has the reading's words, else the first of all."""
-    words = set(stems(read.text))
-    return ([view for view in views if view.text and words <= set(stems(view.text))] or views)[:1]
+def _words_in(images: Sequence[bytes]) -> str:
+    return " ".join(line.text for image in images for line in read_lines(image))
