@@ -15,9 +15,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from drpixel.errors import DrpixelError, UsageError, first_line
+from drpixel.errors import DrpixelError, first_line
 from drpixel.runtime import ray_internals
 from drpixel.runtime.cluster import capacity, cluster, cores, is_private
+from drpixel.runtime.resources import require
 
 Progress = Callable[[int, int], None]
 """Called with the count that is done, and the total."""
@@ -82,10 +83,8 @@ def _stream_results(todo: list[bytes], stages: Sequence[Stage]) -> Generator[byt
     """Yields pickled results, and b"" while none comes, so that a slow item does not hold back a commit."""
     import ray
 
-    if any(stage.gpus for stage in stages) and is_private() and not capacity()[1]:  # Ray would wait for ever
-        raise UsageError(
-            "The settings ask for a GPU, and this machine has none; leave limits.gpus and ingest.gpus out."
-        )
+    require("GPU", [stage.gpus for stage in stages], "This job", "leave limits.gpus and ingest.gpus out")
+    require("CPU", [stage.cpus for stage in stages], "This job", "add a node with more CPUs")
     dataset = _dataset(todo, stages)
     inbox: queue.Queue[bytes | BaseException | None] = queue.Queue(maxsize=16)
 

@@ -1,6 +1,8 @@
 """Every use of a private name of Ray's. A test looks each one up, so a Ray that has moved one fails plainly."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -20,6 +22,11 @@ NAMES = {
     "start_autoscaler": "ray._private.node:Node.start_monitor",
     "start_log_forwarder": "ray._private.node:Node.start_log_monitor",
     "start_usage_reporter": "ray._private.node:Node.start_api_server",
+    "gcs": "ray.experimental.internal_kv:internal_kv_get_gcs_client",
+    "cluster_status": "ray.core.generated.autoscaler_pb2:GetClusterStatusReply",
+    "request_resources": "ray.autoscaler.v2.sdk:request_cluster_resources",
+    "first_autoscaler_key": "ray._private.ray_constants:DEBUG_AUTOSCALING_STATUS",
+    "fixed_node_type": "ray.autoscaler._private.util:format_readonly_node_type",
     "create_executor": "ray.data:Dataset._create_executor",
     "iterate_bundles": "ray.data:Dataset._build_bundle_iterator",
     "handle_interrupt": "ray.train.torch:TorchTrainer._register_sigint_handler",
@@ -78,6 +85,47 @@ def stoppable_bundles(dataset: Any) -> Iterator[Iterable[Any]]:
         yield _get("iterate_bundles")(dataset, executor)
     finally:
         executor.shutdown(force=True)
+
+
+@contextmanager
+def asking_autoscaler(bundles: list[dict[str, float]]) -> Iterator[Callable[[], bool | None]]:
+    """Requests `bundles` for the block, and yields a function that says whether the cluster can grow to them.
+
+    That is None until an autoscaler of version 2 has seen the request. A cluster has one such request at a time,
+    so the earlier one is put back afterwards.
+    """
+    gcs = _get("gcs")()
+
+    def status() -> Any:
+        return _get("cluster_status").FromString(gcs.get_cluster_status(timeout_s=10))
+
+    def answer() -> bool | None:
+        _get("request_resources")(gcs.address, [{"resources": bundle} for bundle in bundles])
+        state = status().autoscaling_state
+        if state.last_seen_cluster_resource_state_version <= before.cluster_resource_state_version:
+            return None
+        refused = _requests(state.infeasible_cluster_resource_constraints)
+        return Counter(str(request["resources"]) for request in refused) != Counter(map(str, bundles))
+
+    bundles = [{name: float(amount) for name, amount in bundle.items()} for bundle in bundles]
+    before = status().cluster_resource_state
+    try:
+        yield answer
+    finally:
+        _get("request_resources")(gcs.address, _requests(before.cluster_resource_constraints))
+
+
+def _requests(constraints: Iterable[Any]) -> list[dict[str, Any]]:
+    groups = (group for constraint in constraints for group in constraint.resource_requests)
+    return [{"resources": dict(group.request.resources_bundle)} for group in groups for _ in range(group.count)]
+
+
+def has_first_autoscaler() -> bool:
+    """Whether an autoscaler of version 1 manages the nodes. It does not tell how far the cluster can grow."""
+    status = json.loads(_get("gcs")().internal_kv_get(_get("first_autoscaler_key").encode(), None) or "{}")
+    types = status.get("autoscaler_report", {}).get("node_type_mapping") or {}
+    # It runs on a cluster that was started by hand too, where it only makes up a type for each node.
+    return any(kind != _get("fixed_node_type")(node) for node, kind in types.items())
 
 
 def note_controllers(trainer: Any, controllers: list[Any]) -> None:

@@ -16,11 +16,12 @@ from drpixel.api import Location
 from drpixel.config import Settings
 from drpixel.errors import DrpixelError, UsageError, first_line
 from drpixel.models.identity import model_stamp
-from drpixel.models.loading import require_vision
+from drpixel.models.loading import best_device, require_vision
 from drpixel.runtime import ray_internals
 from drpixel.runtime.cluster import capacity, cluster, cores, is_private
 from drpixel.runtime.ledger import digest
 from drpixel.runtime.pipeline import Progress
+from drpixel.runtime.resources import Resource, require
 from drpixel.storage import absolute, filesystem, is_remote, remove_folder, storage_errors, write_whole
 from drpixel.training.jsonl import ExampleFile, as_json, name_of
 from drpixel.training.stage_settings import require_base_model
@@ -141,12 +142,13 @@ def _scaling(settings: Settings) -> Any:
 
     cpus, gpus = capacity()
     gpus = gpus if settings.limits.gpus is None else settings.limits.gpus
-    workers, room = settings.train.workers or gpus or 1, capacity()[1] if gpus else cpus
-    if is_private() and workers > room:  # Ray would wait for ever
-        raise UsageError(f"Training asks for {workers} workers, but this machine has room for {room}.")
-    # Ray gives torch as many threads as the worker has CPUs.
-    each = {"GPU": 1} if gpus else {"CPU": max(1, min(cpus, cores()) // workers)}
-    return ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker=each)
+    workers = settings.train.workers or gpus or 1
+    if gpus and is_private():
+        best_device()  # names a GPU that torch cannot use, where NCCL would only say that it found none
+    resource: Resource = "GPU" if gpus else "CPU"
+    each = 1 if gpus else max(1, min(cpus, cores()) // workers)  # Ray gives torch a thread for each CPU
+    require(resource, [each] * workers, "Training", "lower train.workers and limits.gpus")
+    return ray.train.ScalingConfig(num_workers=workers, use_gpu=bool(gpus), resources_per_worker={resource: each})
 
 
 def _private_config(folder: str) -> Any:
