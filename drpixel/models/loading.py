@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import os
+import subprocess
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from drpixel.errors import DrpixelError, first_line
 from drpixel.storage import is_remote, local_copy
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 _TORCH_FILES = ("*.json", "*.safetensors", "*.txt", "*.jinja", "*.model")
+_USABLE_MEMORY = 0.9  # of a card; the rest is for each process's CUDA context
 
 
 def model_folder(name: str, files: tuple[str, ...] = _TORCH_FILES) -> Path:
@@ -56,11 +60,15 @@ def require_vision(name: str) -> None:
     """Raises unless the model takes images. Only its configuration is fetched, and not its weights."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES as kinds
 
-    with loading(name):
-        folder = local_copy(f"{name}/config.json").parent if is_remote(name) else model_folder(name, ("config.json",))
-        kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
-    if kind not in kinds:
+    if read_config(name).get("model_type") not in kinds:
         raise DrpixelError(f"The model {name} is no chat model that takes images; name one that does.")
+
+
+def read_config(name: str, file: str = "config.json") -> dict[str, Any]:
+    """Reads one JSON file of a model or an adapter, without fetching its weights."""
+    with loading(name):
+        path = local_copy(f"{name}/{file}") if is_remote(name) else model_folder(name, (file,)) / file
+        return dict(json.loads(path.read_bytes()))
 
 
 def _digest(files: tuple[str, ...]) -> str:
@@ -68,11 +76,43 @@ def _digest(files: tuple[str, ...]) -> str:
 
 
 def best_device() -> str:
+    """The fastest device. Raises if there is a GPU that torch cannot use, as the CPU would take far longer."""
     import torch
 
     if torch.cuda.is_available():
         return "cuda"
+    if _has_nvidia_gpu():
+        cuda = torch.version.cuda
+        remedy = f"install an NVIDIA driver for CUDA {cuda} and reboot" if cuda else "install a CUDA build of torch"
+        raise DrpixelError(
+            f"This machine has a GPU that torch {torch.__version__} cannot use; {remedy}, "
+            "or choose the CPU by setting CUDA_VISIBLE_DEVICES to nothing."
+        )
     return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _has_nvidia_gpu() -> bool:
+    """Whether the driver lists a GPU that is not hidden, or is half upgraded and can list none."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles"):
+        return False
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return listing.startswith("GPU ") or "version mismatch" in listing
+
+
+def memory_share(gpus: float) -> float:
+    """The share of a card's memory for a model that has reserved `gpus`. Ray counts fractions, but enforces none."""
+    return round(_USABLE_MEMORY * min(gpus, 1), 4)
+
+
+def reserved_gpus() -> float:
+    """The GPUs that Ray has reserved for this process. Outside an actor with any, a whole one."""
+    ray = sys.modules.get("ray")
+    if ray and ray.is_initialized() and (context := ray.get_runtime_context()).get_actor_id():
+        return context.get_assigned_resources().get("GPU") or 1
+    return 1
 
 
 def fastest_dtype(device: str) -> "torch.dtype":

@@ -13,7 +13,7 @@ from sentence_transformers.sentence_transformer.modules import Pooling
 
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.models.encoders.encoder import Vectors
-from drpixel.models.loading import best_device, fastest_dtype, model_folder
+from drpixel.models.loading import best_device, fastest_dtype, memory_share, model_folder, reserved_gpus
 
 
 class SentenceBackend:
@@ -38,6 +38,8 @@ class SentenceBackend:
 
 def _load(folder: Path) -> SentenceTransformer:
     device = best_device()
+    if device == "cuda" and (gpus := reserved_gpus()) < 1:  # or torch's cache would grow into the reader's share
+        torch.cuda.set_per_process_memory_fraction(memory_share(gpus))
     # On a CPU, bfloat16 would make a page's vector depend on what else is in its batch.
     weights = {"dtype": torch.float32 if device == "cpu" else fastest_dtype(device)}
     if (folder / "modules.json").is_file() or not _is_chat_model(folder):

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,18 @@ from transformers import AutoProcessor
 from drpixel.config.corpus import EmbedderSettings
 from drpixel.errors import DrpixelError
 from drpixel.models.encoders.encoder import Vectors
-from drpixel.models.loading import model_folder
+from drpixel.models.loading import best_device, memory_share, model_folder, reserved_gpus
+
+
+def engine_arguments(folder: Path) -> dict[str, Any]:
+    return {
+        "model": str(folder),
+        "runner": "pooling",
+        "max_model_len": 8192,
+        "gpu_memory_utilization": memory_share(reserved_gpus()),
+        "limit_mm_per_prompt": {"image": 1, "video": 0},
+        "mm_processor_cache_gb": 0,  # no page comes twice
+    }
 
 
 class VllmBackend:
@@ -23,6 +35,7 @@ class VllmBackend:
             from vllm import LLM
         except ImportError:
             raise DrpixelError("embedder.backend=vllm needs drpixel's `vllm` extra; install it.") from None
+        best_device()  # names a GPU that torch cannot use
         folder = model_folder(settings.model)
         self._processor = AutoProcessor.from_pretrained(folder)
         self.special_tokens = list(self._processor.tokenizer.get_added_vocab())
@@ -30,13 +43,7 @@ class VllmBackend:
         recipe = json.loads(recipe_file.read_bytes()) if recipe_file.is_file() else {}
         self._instructions = recipe.get("prompts", {})
         self._default = self._instructions.get(recipe.get("default_prompt_name"))
-        self._engine = LLM(
-            model=str(folder),
-            runner="pooling",
-            max_model_len=8192,
-            limit_mm_per_prompt={"image": 1, "video": 0},
-            mm_processor_cache_gb=0,  # no page comes twice
-        )
+        self._engine = LLM(**engine_arguments(folder))
 
     def encode(self, inputs: Sequence[Any], *, query: bool) -> Vectors:
         instruction = self._instructions.get("query" if query else "document") or self._default
