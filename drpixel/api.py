@@ -14,7 +14,7 @@ from drpixel.errors import DrpixelError, UsageError
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
 if TYPE_CHECKING:
-    from drpixel.agent import Step, Trajectory
+    from drpixel.agent import Delta, Step, Trajectory
 
 Location = str | os.PathLike[str]
 Layers = str | Path | Sequence[str | Path] | None
@@ -112,6 +112,7 @@ def ask(
     on_progress: Callable[[int, int], None] | None = None,
     on_ingest: Callable[[IngestReport], None] | None = None,
     on_step: Callable[[Step], None] = lambda step: None,
+    on_delta: Callable[[Delta], None] | None = None,
 ) -> Trajectory:
     """Ingests `pdfs`, if given, and researches the question. For many questions, keep an `Agent`."""
     from drpixel.agent import Agent, page_tools
@@ -140,7 +141,7 @@ def ask(
 
     tools = page_tools(searcher, settings.agent, within)
     agent = Agent(open_chat(settings.reader), searcher, tools, settings.agent)
-    episode = agent.run(question, image=picture, on_step=on_step)
+    episode = agent.run(question, image=picture, on_step=on_step, on_delta=on_delta)
     if report:
         save_report(episode, searcher, report)
     if episode.failed:

@@ -4,12 +4,15 @@ import base64
 import io
 import json
 import re
+import select
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from PIL import Image, ImageDraw
 
+from drpixel.agent.tags import read_turn
 from drpixel.config.chat import ChatSettings
 from drpixel.documents.page import Block, Page
 from drpixel.errors import NotFound
@@ -70,13 +73,27 @@ class Refusal:
     status: int
     message: str = "refused"
     headers: dict = field(default_factory=dict)
+    body: object = None  # in place of OpenAI's form around the message
+
+
+@dataclass
+class Stream:
+    """Each chunk is a delta, a whole chunk, a line, or a function that is called at that point with the handler."""
+
+    chunks: list
+    finish_reason: str | None = "stop"
+
+
+def function(name, id="call", **arguments):
+    return {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
 class ScriptedEndpoint(ThreadingHTTPServer):
     """An OpenAI-compatible server on loopback: `with ScriptedEndpoint(script) as endpoint: endpoint.url`.
 
-    A turn is a text (cut at a stop string, as real servers do), the fields of a message, a Refusal, or the
-    bytes of a whole body. `requests` and `headers` keep what was received, unless `record` is off.
+    A turn is a text (cut at a stop string, as real servers do), the fields of a message, a Refusal, a
+    Stream, or the bytes of a whole body. Where a request offers tools, the tags of a text become a function call.
+    `requests` and `headers` keep what was received, unless `record` is off.
     """
 
     request_queue_size = 1024
@@ -91,6 +108,10 @@ class ScriptedEndpoint(ThreadingHTTPServer):
 
     def settings(self, **changes):
         return ChatSettings(**{"model": "scripted", "base_url": self.url} | changes)
+
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # a client may leave
+            super().handle_error(request, address)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -111,16 +132,26 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.requests.append(body)
             self.server.headers.append(self.headers)
         messages = [_message(message) for message in body["messages"]]
+        messages[0].fields.update(
+            {"tools": [tool["function"]["name"] for tool in body["tools"]]} if "tools" in body else {}
+        )
         turn = self.server.play(messages)
         if isinstance(turn, Refusal):
-            return self._send(turn.status, json.dumps({"error": {"message": turn.message}}).encode(), turn.headers)
+            return self._send(
+                turn.status, json.dumps(turn.body or {"error": {"message": turn.message}}).encode(), turn.headers
+            )
         if isinstance(turn, bytes):
             return self._send(200, turn, {})
         if isinstance(turn, str):
             for stop in body.get("stop") or ():
                 turn = turn.partition(stop)[0]
-            turn = {"content": turn}
+            turn = _as_function_call(turn) if "tools" in body else {"content": turn}
+        if isinstance(turn, Stream):
+            return self._stream(turn)
         usage = _usage(messages, turn.get("content") or "")
+        if body.get("stream"):
+            counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
+            return self._stream(Stream([turn, {"choices": [], "usage": counts}]))
         completion = {
             "id": "scripted",
             "object": "chat.completion",
@@ -130,6 +161,26 @@ class _Handler(BaseHTTPRequestHandler):
             "usage": {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens},
         }
         return self._send(200, json.dumps(completion).encode(), {})
+
+    def _stream(self, stream):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        ending = [{"choices": [{"index": 0, "delta": {}, "finish_reason": stream.finish_reason}]}, "data: [DONE]"]
+        for chunk in [*stream.chunks, *(ending if stream.finish_reason else ())]:
+            if callable(chunk):
+                chunk(self)
+                continue
+            if isinstance(chunk, dict):
+                whole = chunk if chunk.keys() & {"choices", "error"} else {"choices": [{"index": 0, "delta": chunk}]}
+                chunk = f"data: {json.dumps(whole)}"
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data := f"{chunk}\n\n".encode()), data))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def client_left(self, seconds):
+        """Whether the client closes its connection within so many seconds."""
+        return bool(select.select([self.connection], [], [], seconds)[0])
 
     def _send(self, status, body, headers):
         self.send_response(status)
@@ -142,8 +193,17 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+def _as_function_call(text):
+    thought, action = read_turn(Reply(text))
+    if action is None:
+        return {"content": text}
+    if action.name == "answer":
+        return {"reasoning_content": thought, "content": action.argument}
+    return {"reasoning_content": thought, "tool_calls": [function(action.name, query=action.argument)]}
+
+
 def _message(message):
-    content = message["content"]
+    content = message["content"] or ""
     parts = [{"text": content}] if isinstance(content, str) else content
     return Message(
         message["role"],

@@ -24,6 +24,13 @@ class Window:
         return tuple(view.id for view in self.views)
 
 
+def unseen(episode: Trajectory) -> tuple[View, ...]:
+    """The views that the model's last turn brought, each call's best first."""
+    start = max((place for place, step in enumerate(episode.steps) if not step.same_turn), default=0)
+    ranked = [pair for step in episode.steps[start:] if step.result for pair in enumerate(step.result.views)]
+    return tuple(view for _, view in sorted(ranked, key=lambda pair: pair[0])) if episode.steps else episode.given
+
+
 def admit(window: Window, views: tuple[View, ...], episode: Trajectory, settings: AgentSettings) -> Window:
     """Adds a new result's views to the window, and drops older ones if there are then too many."""
     window = replace(window, views=views + window.views, newest=len(views))
@@ -40,10 +47,10 @@ def shrink(window: Window, episode: Trajectory, settings: AgentSettings) -> Wind
     if len(window.views) > 1:
         return _within_room(replace(window, room=len(window.views) - 1), settings)
     # Text has filled the context. The older half of the turns goes, which makes room for images again.
-    turns = len(episode.steps) - window.first_step
-    if turns <= 1:
+    starts = [place for place, step in enumerate(episode.steps) if place >= window.first_step and not step.same_turn]
+    if len(starts) <= 1:
         return None
-    first_step = window.first_step + turns // 2
+    first_step = starts[len(starts) // 2]
     gone = [view for step in episode.steps[:first_step] if step.result for view in step.result.views]
     return Window(tuple(view for view in window.views if view not in gone), window.newest, first_step)
 

@@ -9,8 +9,10 @@ from functools import cache
 
 from PIL import Image, ImageDraw
 
-from drpixel.agent.page_images import to_png
+from drpixel.agent.page_images import fit, to_png
+from drpixel.agent.trajectory import Display
 from drpixel.config import Settings
+from drpixel.config.agent import AgentSettings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatModel, Message, open_chat
@@ -29,7 +31,9 @@ def examine(corpus: Corpus, settings: Settings) -> Iterator[Check]:
     yield _check("corpus", lambda: _probe_corpus(corpus, settings))
     yield (reader := _check("reader", lambda: _probe_reader(model())))
     if reader.ok:
-        yield _check("vision", lambda: _probe_vision(model()))
+        yield (vision := _check("vision", lambda: _probe_vision(model())))
+        if vision.ok and settings.reader.base_url:
+            yield _check("context", lambda: _probe_context(model(), settings.agent))
 
 
 def _check(name: str, probe: Callable[[], str]) -> Check:
@@ -63,12 +67,37 @@ def _probe_reader(model: ChatModel) -> str:
 def _probe_vision(model: ChatModel) -> str:
     """Checks that the model reads a random number from an image. Some servers drop images without an error."""
     number = str(random.randrange(1000, 10_000))
-    card = Image.new("RGB", (512, 512), "white")
-    ImageDraw.Draw(card).text((256, 256), number, fill="black", anchor="mm", font_size=120)
-    reply = model.reply([Message("user", (to_png(card), "What number is in the image? Give only the number."))])
+    reply = model.reply(
+        [Message("user", (_card(number, (512, 512)), "What number is in the image? Give only the number."))]
+    )
     if number not in re.sub(r"[, ]", "", reply.conclusion):
         raise DrpixelError(
             f"Shown an image of the number {number}, the model replied {reply.conclusion[:80]!r}; "
             "choose a model and a server that take images."
         )
     return "The model read a random number from an image."
+
+
+def _probe_context(model: ChatModel, settings: AgentSettings) -> str:
+    """Checks that the first page is still seen after three searches. Ollama cuts a prompt without an error."""
+    number, display = str(random.randrange(1000, 10_000)), Display(settings.max_pixels, settings.max_side)
+    first, other = (fit(_card(text, (1275, 1650)), display) for text in (number, "-"))
+    pages = min(settings.max_images, 3 * settings.pages_per_search)
+    messages = [
+        Message("user", (first, "This is the first page.")),
+        Message("assistant", ("I have it.",)),
+        Message("user", (*[other] * (pages - 1), "What number is on the first page? Give only the number.")),
+    ]
+    reply = model.reply(messages)
+    if number not in re.sub(r"[, ]", "", reply.conclusion):
+        raise DrpixelError(
+            f"Sent {pages} pages, the model could not read the first; give the server a longer context, "
+            "for Ollama with OLLAMA_CONTEXT_LENGTH=65536."
+        )
+    return f"The model read the first of {pages} pages, in a prompt of {reply.usage.input_tokens:,} tokens."
+
+
+def _card(text: str, size: tuple[int, int]) -> bytes:
+    card = Image.new("RGB", size, "white")
+    ImageDraw.Draw(card).text((size[0] // 2, size[1] // 2), text, fill="black", anchor="mm", font_size=size[0] // 4)
+    return to_png(card)

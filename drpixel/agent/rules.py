@@ -8,20 +8,21 @@ from drpixel.agent.citations import cited_ids, without_citations
 from drpixel.agent.tags import NOT_FOUND, says_not_found, without_not_found
 from drpixel.agent.templates import render
 from drpixel.agent.tools import Tool
-from drpixel.agent.trajectory import ANSWER, Trajectory, View
+from drpixel.agent.trajectory import ANSWER, Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
 
-NOTICES = ("no_action", "unknown_tool", "search_first", "cite", "answer_now")
+NOTICES = ("no_action", "unknown_tool", "search_first", "cite", "answer_now", "cut_off")
 
 
 @dataclass(frozen=True)
 class Rules:
     tools: Sequence[Tool]
     settings: AgentSettings
+    notices: str = "notice.jinja"  # the template that words them
 
     def spent(self, episode: Trajectory) -> bool:
         """Whether the next turn must be the answer."""
-        last_turn = len(episode.steps) >= max(1, self.settings.max_turns - 1)
+        last_turn = len(episode.turns) >= max(1, self.settings.max_turns - 1)
         return last_turn or len(episode.searches) >= self.settings.max_searches
 
     def open_tools(self, episode: Trajectory) -> Sequence[Tool]:
@@ -40,15 +41,18 @@ class Rules:
         if self.spent(before):
             return self.notice("answer_now")
         if action is None:
-            return self.notice("no_action")
+            return self.notice("cut_off" if episode.steps[-1].cut_off else "no_action")
         return "" if any(tool.name == action.name for tool in self.tools) else self.notice("unknown_tool")
 
+    def tool_of(self, step: Step) -> Tool:
+        return next(tool for tool in self.tools if step.action and tool.name == step.action.name)
+
     def gives_up(self, episode: Trajectory) -> bool:
-        in_a_row = list(takewhile(lambda step: step.sent_back, reversed(episode.steps)))
+        in_a_row = list(takewhile(lambda step: step.sent_back, reversed(episode.turns)))
         return len(in_a_row) > self.settings.max_corrections
 
     def notice(self, name: str) -> str:
-        return render("notice.jinja", notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND)
+        return render(self.notices, notice=name, tools=[tool.name for tool in self.tools], not_found=NOT_FOUND)
 
     def _should_cite(self, episode: Trajectory, answer: str) -> bool:
         """Whether to send the answer back for a citation. It goes back once, and never if that could lose it."""
@@ -57,8 +61,8 @@ class Rules:
             and bool(episode.shown)
             and not says_not_found(without_citations(answer))
             and not _citations(episode, answer)
-            and len(episode.steps) < self.settings.max_turns
-            and not any(step.sent_back for step in episode.steps[-2:])
+            and len(episode.turns) < self.settings.max_turns
+            and not any(step.sent_back for step in episode.turns[-2:])
             and not any(self.notice("cite") in step.notice for step in episode.steps)
             and self.settings.max_corrections > 0
         )

@@ -47,7 +47,7 @@ def write_turn(thought: str, action: Action | None) -> str:
 def read_turn(reply: Reply) -> tuple[str, Action | None]:
     """Reads the reasoning of a reply, and the first action after it. What follows that action is dropped."""
     text = _INVENTED_OUTPUT.split(reply.text, maxsplit=1)[0]
-    start = _reasoning_end(text)
+    start = reasoning_end(text)
     if not text[start:].strip():  # a server that parses reasoning leaves the action in it if </think> is missing
         text, start = text.replace("</think>", ""), 0
     if reply.truncated and not start and not _INVENTED_OUTPUT.search(reply.text):
@@ -69,7 +69,19 @@ def read_turn(reply: Reply) -> tuple[str, Action | None]:
     return _untagged(text[: opening.start()]), Action(name, argument) if argument else None
 
 
-def _reasoning_end(text: str) -> int:
+def read_draft(text: str) -> tuple[str, str]:
+    """The reasoning and the answer of a reply that is still being written."""
+    text = re.sub(r"<[^<>]{0,40}$", "", text)  # what may become a tag
+    start = reasoning_end(text)
+    if not start and text.startswith("<think>"):
+        return _untagged(text), ""
+    opening = _OPENING.search(text, start)
+    is_answer = opening and not opening[1] and (start or not opening.start())
+    answer = _CLOSING.split(text[opening.end() :])[0].lstrip() if opening and is_answer else ""
+    return _untagged(text[: opening.start()] if opening else text), answer
+
+
+def reasoning_end(text: str) -> int:
     """Where the reasoning ends, which may itself mention its tags; 0 if nothing closes it."""
     depth, end = int(not text.lstrip().startswith("<think>")), 0  # a chat template may have written the first tag
     for tag in re.finditer("<(/?)think>", text):

@@ -1,12 +1,14 @@
 """The agent's tools: search, open a page and zoom. A tool is data, so a caller may offer any set of them."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from drpixel.agent.citations import VIEW_ID
-from drpixel.agent.trajectory import Result, Trajectory, View
+from drpixel.agent.context import unseen
+from drpixel.agent.trajectory import Result, Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
 from drpixel.errors import NotFound
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
@@ -22,6 +24,7 @@ NOTES = {
     "no_id": "No result has that id. Use the id of an earlier result, such as P0_0.",
 }
 """What the tools tell the model, beside the pages."""
+_ID = {"type": "string", "description": "The id of an earlier result, such as P0_1."}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,31 @@ class Tool:
     # it asked for something that is not there; any other DrpixelError is an outage and ends the episode.
     run: Callable[[str, Trajectory], Result]
     is_search: bool = False
+    # As a function: the JSON schema of each word of `argument`, in order. By default it takes one string.
+    parameters: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def call_tool(tool: Tool, before: Trajectory, step: Step) -> Result:
+    try:
+        result = tool.run(step.action.argument if step.action else "", before.then(replace(step, result=None)))
+    except NotFound as error:
+        if tool.is_search:  # the model named nothing, so the fault is not its own
+            raise
+        result = Result(note=str(error))
+    return replace(result, searched=tool.is_search)
+
+
+def numbered(result: Result, episode: Trajectory, step: Step, settings: AgentSettings) -> Result:
+    """Gives the views of `step`'s result their ids, and leaves out those that a call of the same turn has brought."""
+    earlier = unseen(episode) if step.same_turn and settings.skip_pages_in_view else ()
+    ids = {replace(view, id=""): view.id for view in earlier}
+    again = [ids[view] for view in result.views if view in ids]
+    call = sum(other.result is not None for other in episode.steps)
+    views = (
+        replace(view, id=f"P{call}_{rank}") for rank, view in enumerate(one for one in result.views if one not in ids)
+    )
+    note = f"{result.note} {NOTES['seen'].format(', '.join(again))}".strip() if again else result.note
+    return replace(result, views=tuple(views), note=note)
 
 
 def page_tools(retriever: Retriever, settings: AgentSettings, within: Filter = EVERYTHING) -> tuple[Tool, ...]:
@@ -52,7 +80,8 @@ def open_tool(retriever: Retriever) -> Tool:
         "Shows a page of the document that a result came from: `P0_1 7` is page 7 of P0_1's document. "
         "Use it for a neighbouring page, or, with the id alone, for a page that was removed."
     )
-    return Tool("open_page", "id page", description, partial(_open, retriever))
+    page = {"type": "integer", "description": "Optional: the page to show, as results number them."}
+    return Tool("open_page", "id page", description, partial(_open, retriever), parameters={"id": _ID, "page": page})
 
 
 def zoom_tool() -> Tool:
@@ -60,7 +89,8 @@ def zoom_tool() -> Tool:
         "Shows part of a result at a higher resolution, for small print and charts. The edges are shares of "
         "its width and height, from 0 to 1: `P0_1 0.5 0 1 0.5` is the top right quarter of P0_1."
     )
-    return Tool("zoom", "id left top right bottom", description, _zoom)
+    edges = {edge: {"type": "number"} for edge in ("left", "top", "right", "bottom")}
+    return Tool("zoom", "id left top right bottom", description, _zoom, parameters={"id": _ID} | edges)
 
 
 def _search(retriever: Retriever, settings: AgentSettings, within: Filter, query: str, episode: Trajectory) -> Result:

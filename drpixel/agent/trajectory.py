@@ -1,7 +1,7 @@
 """The record of an episode. It refers to pages and holds none of their pixels."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
@@ -18,6 +18,8 @@ Status = Literal[
     "answered",
     "not_found",  # the model says that the documents do not hold the answer
     "unsure",  # a guided model's readings are not good enough evidence for any answer
+    "refused",  # by the model, or by its provider's content filter
+    "out_of_tokens",  # its replies were cut off before they came to an action
     "out_of_turns",
     "no_valid_action",  # too many turns in a row were sent back
     "context_full",  # not even the question and the newest result fit
@@ -92,6 +94,9 @@ class Step:
     notice: str = ""  # a correction, or the order to answer now
     sent_back: bool = False
     doubt: Doubt | None = None  # on the last step of an episode that ends unsure
+    cut_off: bool = False  # the reply ran out of tokens before it came to an action
+    same_turn: bool = False  # a further call of the reply that made the step before it
+    message: dict[str, Any] | None = None  # a reply with function calls, as its endpoint needs to see it again
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,7 @@ class Display:
     max_side: int = 2000
     count_pages_from: int = 1
     zoom_side: int | None = None  # a lower max_side for regions
+    restate_notes: bool = False  # where a view has left the context, the model's reasoning on it stands in its place
 
 
 @with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants"))
@@ -148,6 +154,11 @@ class Trajectory:
         return sum((step.usage for step in self.steps), Usage())
 
     @property
+    def turns(self) -> list[Step]:
+        """The steps that count against `max_turns`: all but the further calls that were refused."""
+        return [step for step in self.steps if not (step.same_turn and step.sent_back)]
+
+    @property
     def searches(self) -> list[Step]:
         return [step for step in self.steps if step.result and step.result.searched]
 
@@ -163,8 +174,8 @@ class Trajectory:
         seen = {name for step in self.steps for name in step.in_view}
         return {name: view for name, view in self.views.items() if name in seen}
 
-    def then(self, step: Step) -> "Trajectory":
-        return replace(self, steps=(*self.steps, step))
+    def then(self, *steps: Step) -> "Trajectory":
+        return replace(self, steps=(*self.steps, *steps))
 
     def to_json(self) -> str:
         return _JSON.dump_json(self).decode()

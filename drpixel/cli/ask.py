@@ -1,5 +1,6 @@
 """Commands that ask a question (`ask`) and check the setup (`doctor`)."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,6 @@ from drpixel.cli.options import CorpusOptions, DocOption, JsonOption, ModelOptio
 from drpixel.cli.printing import err, out, plain, print_json, progress_bar
 
 if TYPE_CHECKING:
-    from drpixel.agent import Step
     from drpixel.corpus.records import Failure, IngestReport
 
 app = typer.Typer()
@@ -30,6 +30,7 @@ def ask(
     """Research a question, and answer it with the pages that show it."""
     from drpixel import api
     from drpixel.agent.summary import byline, outcome, summary
+    from drpixel.cli.episode_display import EpisodeDisplay
 
     failed: list[Failure] = []
 
@@ -37,8 +38,10 @@ def ask(
         print_ingest(report)
         failed.extend(report.failed)
 
-    with progress_bar("pages") as progress:
-        options: dict[str, Any] = {"on_progress": progress, "on_ingest": ingested, "on_step": _print_step}
+    with progress_bar("pages") as progress, ExitStack() as stack:
+        stack.callback((display := EpisodeDisplay()).end_line)
+        options: dict[str, Any] = {"on_progress": progress, "on_ingest": ingested}
+        options |= {"on_step": display.step, "on_delta": display.delta}
         episode = api.ask(question, pdfs=pdfs, image=image, doc=doc, html=html, **vars(chat.over(given)), **options)
     concluded = episode.status in ("answered", "not_found", "unsure")
     if as_json:
@@ -62,22 +65,9 @@ def ask(
     raise typer.Exit(1 if not concluded else 3 if failed else 0)
 
 
-def _print_step(step: Step) -> None:
-    from drpixel.agent.summary import headline
-
-    if step.thought:
-        err.print(plain(step.thought), style="dim italic")
-    if step.result or step.sent_back:
-        err.print(plain(headline(step)), style="cyan")
-    for view in step.result.views if step.result else ():
-        err.print(plain(f"  {view.id}  {view.doc}, page {view.page}"))
-    for remark in filter(None, (step.result and step.result.note, step.notice)):
-        err.print(plain(f"  {remark}"), style="dim")
-
-
 @command(app)
 def doctor(chat: ModelOptions, given: CorpusOptions, as_json: JsonOption = False) -> None:
-    """Check the corpus, the reader, and that the reader really sees images."""
+    """Check the corpus, the reader, and that the reader really sees images in a prompt of real size."""
     from drpixel.agent.doctor import examine
 
     checks = []

@@ -10,9 +10,10 @@ from drpixel.errors import UsageError
 
 @dataclass
 class AgentSettings:
-    # free: the model writes its turns. grammar: it does, but can write only valid ones (in process).
-    # guided: rules search and zoom, and the model reads. auto: guided for SmolVLM, free for other models.
-    style: Literal["auto", "free", "grammar", "guided"] = "auto"
+    # tools: the model calls functions (endpoints). free: it writes its turns in tags. grammar: it does, but can
+    # write only valid ones (in process). guided: rules search and zoom, and the model reads.
+    style: Literal["auto", "tools", "free", "grammar", "guided"] = "auto"
+    function_calls: bool = True  # whether `auto` picks `tools` for an endpoint
     system_prompt: str | None = None  # a file whose text replaces the built-in prompt
     text_reader: str | None = "deepset/tinyroberta-squad2"  # guided: confirms a reading from the page's text
 

@@ -23,7 +23,11 @@ class ChatSettings:
     base_url: str | None = None  # an OpenAI-compatible endpoint; without one the model runs in process
     api_key_env: str | None = None  # the variable with its key; unnamed, $OPENAI_API_KEY goes to OpenAI alone
     max_tokens: int = 4096  # of one reply, reasoning included
-    temperature: float | None = None  # by default greedy in process, and an endpoint's own choice
+    # Sampling. Unset, an endpoint chooses; in process a model decodes greedily, unless it reasons.
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    presence_penalty: float | None = None
 
     # In process only.
     adapter: str | None = None  # a PEFT adapter's folder or name
@@ -31,11 +35,12 @@ class ChatSettings:
 
     # Endpoints only.
     retries: int = 5
-    timeout_seconds: float = 300
+    timeout_seconds: float = 180  # of silence
+    exact_images: bool = False  # else pages are sent with fewer colours, in about a third of the bytes
     extra_body: dict[str, Any] = field(default_factory=dict)  # further fields of every request
 
     def __post_init__(self) -> None:
-        require_positive(self, "max_tokens", "context_tokens", "timeout_seconds")
+        require_positive(self, "max_tokens", "context_tokens", "timeout_seconds", "top_p", "top_k")
         if self.retries < 0 or (self.temperature or 0) < 0:
             raise UsageError("The settings retries and temperature cannot be negative.")
         if self.base_url is not None and not self.base_url.lower().startswith(("http://", "https://")):

@@ -14,6 +14,7 @@ Arm = Literal["uniform", "answer", "ranked", "full"]
 class TeacherSettings(ChatSettings):
     model: str = ""
     temperature: float | None = 1.0  # or the samples of a question would all be alike
+    exact_images: bool = True  # as the student will see them
 
     @property
     def role(self) -> str:

@@ -12,10 +12,17 @@ search:
 reader:
   model: Qwen/Qwen3.6-27B
   base_url: http://127.0.0.1:8000/v1
+  temperature: 0.6
+  top_p: 0.95
+  top_k: 20
+  presence_penalty: 1.0
+  max_tokens: 8000
+  exact_images: true
   extra_body:
     chat_template_kwargs:
       preserve_thinking: true
 agent:
+  function_calls: false
   navigate: false
   skip_pages_in_view: false
   require_citation: false

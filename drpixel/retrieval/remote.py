@@ -14,10 +14,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from drpixel.config.service import RemoteSettings
 from drpixel.documents.page import Box, Page
 from drpixel.documents.png import cut_png, encode_png
-from drpixel.errors import DrpixelError, NotFound, UsageError, first_line
+from drpixel.errors import DrpixelError, NotFound, UsageError, first_line, retry_after
 from drpixel.models.images import decode
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
-from drpixel.runtime.retry_after import retry_after
 
 MAX_K = 20  # the protocol's
 _KEPT_PAGES = 1024
@@ -94,7 +93,7 @@ class RemoteRetriever:
                 trouble = f"answered {response.status_code} ({first_line(response.text.strip() or 'no reason')})"
                 if response.status_code < 429:
                     break
-                if (asked := retry_after(response)) is not None:
+                if (asked := retry_after(response.headers)) is not None:
                     pause = asked
             if attempt < self._retries:
                 time.sleep(min(pause, _LONGEST_PAUSE))

@@ -12,13 +12,15 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from sse_starlette import EventSourceResponse
 
+from drpixel.agent.streaming import rest_of
+from drpixel.agent.trajectory import ANSWER
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.service.backend import begin, final
 from drpixel.service.episode_events import Question
 from drpixel.service.event_text import answer_text, step_text
 from drpixel.service.http_errors import problem_body, status_of
 from drpixel.service.routes import Served
-from drpixel.service.schemas import Answer, Event, Started, sent_image
+from drpixel.service.schemas import Answer, Event, Started, StepTaken, Words, sent_image
 
 router = APIRouter(prefix="/v1", tags=["Chat"])
 
@@ -97,21 +99,39 @@ async def _chunks(events: AsyncGenerator[Event], head: dict[str, Any], with_usag
     def chunk(finish_reason: str | None = None, **delta: str) -> str:
         return json.dumps(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
+    reasoning = content = ""  # what has been sent of this turn's, which a chat cannot take back
     try:
         async with aclosing(events):
             async for event in events:
                 if isinstance(event, Started):
                     yield chunk(role="assistant", content="")
                 elif isinstance(event, Answer):
-                    yield chunk(content=answer_text(event))
+                    yield chunk(content=rest_of(answer_text(event), content))
                     yield chunk("stop")
                     if with_usage:
                         yield json.dumps(head | {"choices": [], "usage": _usage(event)})
-                elif text := step_text(event):
-                    yield chunk(reasoning_content=f"{text}\n\n")
+                elif isinstance(event, Words) and event.kind == "answer":
+                    content += event.text
+                    yield chunk(content=event.text)
+                elif isinstance(event, Words) and event.kind == "reasoning":
+                    reasoning += event.text
+                    yield chunk(reasoning_content=event.text)
+                else:
+                    text = rest_of(step_text(event), reasoning) if isinstance(event, StepTaken) else f"\n{event.text}"
+                    if text or reasoning:
+                        yield chunk(reasoning_content=f"{text}\n\n")
+                    reasoning = ""
+                    if content and _withdraws_draft(event):
+                        yield chunk(content="\n\n")
+                        content = ""
     except DrpixelError as error:
         yield json.dumps(problem_body("/v1/", status_of(error), str(error)))
     yield "[DONE]"
+
+
+def _withdraws_draft(event: Words | StepTaken) -> bool:
+    """Whether what looked like the answer was not: the reply began anew, made a call, or was sent back."""
+    return event.kind == "reset" if isinstance(event, Words) else not event.action or event.action.name != ANSWER
 
 
 def _usage(answer: Answer) -> dict[str, Any]:

@@ -1,8 +1,11 @@
 """Clients that call the retriever, agent and reader deployments through Ray Serve handles."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Sequence
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ray.exceptions import RayActorError, RayError
@@ -14,6 +17,7 @@ from drpixel.documents.page import Box, Page
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatError, Decoding, Message, Reply
 from drpixel.models.chat.messages import PLAIN
+from drpixel.models.chat.waiting import Draft, wait_for
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit
 from drpixel.service.backend import Operation, Overloaded
 from drpixel.service.corpus_operations import CorpusOperations
@@ -46,8 +50,8 @@ class ServeBackend:
                 raise
 
 
-class _BlockingClient:
-    """A blocking client for an episode's thread, which waits while the replica's event loop makes the call."""
+class ServedRetriever:
+    """The retriever for an episode's thread, which waits while the replica's event loop makes the call."""
 
     def __init__(self, handle: DeploymentHandle) -> None:
         self._handle, self._loop = handle, asyncio.get_running_loop()
@@ -55,8 +59,6 @@ class _BlockingClient:
     def _call(self, *args: Any, **kwargs: Any) -> Any:
         return asyncio.run_coroutine_threadsafe(_call(self._handle, *args, **kwargs), self._loop).result()
 
-
-class ServedRetriever(_BlockingClient):
     def search(self, query: str, k: int, *, image: bytes | None = None, within: Filter = EVERYTHING) -> list[Hit]:
         return self._call(CorpusOperations.search, query, k, image=image, within=within)
 
@@ -67,16 +69,30 @@ class ServedRetriever(_BlockingClient):
         return self._call(CorpusOperations.zoom, doc, page, box, max_pixels)
 
 
-class ServedChat(_BlockingClient):
+class ServedChat:
     def __init__(self, handle: DeploymentHandle, settings: ChatSettings) -> None:
-        super().__init__(handle)
-        self.settings = settings
+        self.settings, self._handle, self._loop = settings, handle.options(stream=True), asyncio.get_running_loop()
 
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         try:
-            return self._call(messages, decoding)
+            return wait_for(partial(self._fetch, messages, replace(decoding, watch=None)), self._loop, decoding.watch)
         except _Unreachable as error:
             raise ChatError(str(error)) from None
+
+    async def _fetch(self, messages: Sequence[Message], decoding: Decoding, draft: Draft) -> Reply:
+        async def stream() -> Any:
+            items = self._handle.reply.remote(messages, decoding)
+            try:
+                async for item in items:
+                    if not isinstance(item, str):
+                        return item
+                    if item != draft.text():
+                        draft.text, draft.heard = partial(str, item), time.monotonic()
+            except asyncio.CancelledError:
+                items.cancel()
+                raise
+
+        return await _on_any_replica(self._handle, stream)
 
 
 class _Unreachable(DrpixelError):
@@ -84,14 +100,18 @@ class _Unreachable(DrpixelError):
 
 
 async def _call(handle: DeploymentHandle, *args: Any, **kwargs: Any) -> Any:
+    return await _on_any_replica(handle, lambda: handle.call.remote(*args, **kwargs))
+
+
+async def _on_any_replica(handle: DeploymentHandle, call: Callable[[], Awaitable[Any]]) -> Any:
     """Calls a deployment, and tries again if its replica dies. That is safe because the calls change nothing."""
     with _ray_errors(handle):
         for _ in range(_ATTEMPTS - 1):
             try:
-                return _raise_if_error(await handle.call.remote(*args, **kwargs))
+                return _raise_if_error(await call())
             except RayActorError:
                 await asyncio.sleep(0.05)
-        return _raise_if_error(await handle.call.remote(*args, **kwargs))
+        return _raise_if_error(await call())
 
 
 def _raise_if_error(value: Any) -> Any:

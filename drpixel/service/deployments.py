@@ -1,9 +1,12 @@
 """The Ray Serve deployments: a gateway in front of a retriever and an agent, which has a reader."""
 
 import asyncio
+import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +21,7 @@ from drpixel.config.chat import ChatSettings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError
 from drpixel.models.chat import ChatModel, Decoding, Message, Reply, open_chat
+from drpixel.models.chat.messages import Watch
 from drpixel.runtime import ray_internals
 from drpixel.runtime.cluster import cores, is_private
 from drpixel.service.corpus_operations import CorpusOperations
@@ -92,8 +96,18 @@ class Reader:
         self._model = open_chat(settings)
         self._thread = ThreadPoolExecutor(1, "reader")  # a reply that still waits for it can be cancelled
 
-    async def call(self, messages: Sequence[Message], decoding: Decoding) -> Reply | DrpixelError:
-        return await _result_or_error(self._thread, partial(self._model.reply, messages, decoding))
+    async def reply(self, messages: Sequence[Message], decoding: Decoding) -> AsyncIterator[str | Reply | DrpixelError]:
+        """Yields the text so far as it grows, and then the reply. Closing it stops the model."""
+        texts, cancel = deque([""], maxlen=1), threading.Event()
+        watched = replace(decoding, watch=Watch(texts.append, lambda status: None, cancel))
+        work = asyncio.ensure_future(_result_or_error(self._thread, partial(self._model.reply, messages, watched)))
+        try:
+            while not (await asyncio.wait([work], timeout=0.1))[0]:
+                yield texts[-1]
+            yield work.result()
+        finally:
+            cancel.set()
+            work.cancel()
 
 
 async def _result_or_error(threads: ThreadPoolExecutor, work: Callable[[], Any]) -> Any:

@@ -12,12 +12,13 @@ from drpixel.agent import Agent, Step, Trajectory, View, page_tools
 from drpixel.agent.citations import pieces
 from drpixel.agent.policies import style_for
 from drpixel.agent.question import MAX_QUESTION, checked_question
+from drpixel.agent.streaming import Delta
 from drpixel.agent.summary import byline, ending
 from drpixel.agent.tags import without_not_found
 from drpixel.config import Settings
 from drpixel.models.chat import ChatModel
 from drpixel.retrieval.hits import EVERYTHING, Filter, Retriever
-from drpixel.service.schemas import Answer, Event, Passage, Seen, Started, StepTaken, version_of
+from drpixel.service.schemas import Answer, Event, Passage, Seen, Started, StepTaken, Words, version_of
 
 _MAX_HISTORY = 4000  # characters
 
@@ -36,24 +37,27 @@ class Episodes:
         self._threads = ThreadPoolExecutor(settings.service.episodes, "episode")
 
     async def research(self, question: Question) -> AsyncGenerator[Event]:
-        """Runs an episode and yields its events. Closing the stream ends the episode before its next turn."""
+        """Runs an episode and yields its events. Closing the stream ends the episode and its request to the model."""
         text = self._with_history(question)
         loop, cancel = asyncio.get_running_loop(), threading.Event()
-        steps: asyncio.Queue[Step | None] = asyncio.Queue()
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
 
         def on_step(step: Step) -> None:
-            loop.call_soon_threadsafe(steps.put_nowait, step)
+            loop.call_soon_threadsafe(events.put_nowait, _step(step))
+
+        def on_delta(delta: Delta) -> None:
+            loop.call_soon_threadsafe(events.put_nowait, Words(kind=delta.kind, text=delta.text))
 
         tools = page_tools(self._retriever, self._settings, question.within)
         agent = Agent(self._model, self._retriever, tools, self._settings)
-        run = partial(agent.run, text, image=question.image, on_step=on_step, cancel=cancel)
+        run = partial(agent.run, text, image=question.image, on_step=on_step, on_delta=on_delta, cancel=cancel)
         # Within the request's context, Serve also cancels what the thread has asked of other deployments.
         episode = loop.run_in_executor(self._threads, copy_context().run, run)
-        episode.add_done_callback(lambda _: steps.put_nowait(None))
+        episode.add_done_callback(lambda _: events.put_nowait(None))
         try:
             yield Started(model=self._model.settings.model)
-            while step := await steps.get():
-                yield _step(step)
+            while event := await events.get():
+                yield event
             yield _answer(await episode)
         finally:
             cancel.set()

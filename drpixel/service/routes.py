@@ -43,7 +43,7 @@ async def search(body: SearchRequest, backend: Served) -> list[PageHit]:
 
 @router.post("/ask", response_model=Answer, responses={200: {"content": {"text/event-stream": {}}}})
 async def ask(body: AskRequest, backend: Served) -> Response | Answer:
-    """Researches a question, as server-sent events: `start`, a `step` for each turn, then `answer` or `error`.
+    """Researches a question, as events: `start`, each turn's `delta`s and `step`, then `answer` or `error`.
 
     Closing the connection cancels the episode.
     """

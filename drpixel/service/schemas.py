@@ -114,6 +114,16 @@ class Started(BaseModel):
     model: str
 
 
+class Words(BaseModel):
+    """New words of the turn under way. They are a draft, which the next `step` or the `answer` replaces."""
+
+    event: Literal["delta"] = "delta"
+    kind: Literal["reasoning", "answer", "status", "reset"] = Field(
+        description="`status` says that the model is slow or is asked again; `reset` takes back the turn's words."
+    )
+    text: str
+
+
 class StepTaken(BaseModel):
     event: Literal["step"] = "step"
     thought: str
@@ -137,7 +147,7 @@ class Answer(BaseModel):
     seconds: float
 
 
-Event = Started | StepTaken | Answer
+Event = Started | Words | StepTaken | Answer
 
 
 def version_of(content: str) -> str:

@@ -11,6 +11,7 @@ import drpixel as api
 from drpixel.agent.loop import Agent
 from drpixel.agent.tools import page_tools
 from drpixel.cli import app
+from drpixel.documents.ocr import read_lines
 from drpixel.errors import DrpixelError, NotFound, UsageError
 from drpixel.examples import write_examples
 from drpixel.models.chat import open_chat
@@ -102,7 +103,7 @@ def test_what_the_model_did_find_comes_with_not_found(folder, tmp_path):
 
 def test_an_answer_in_the_reasoning_does_not_stop_the_reply(folder):
     script = by_turn(search("lighthouse"), answer("41 m [P0_0]", "The form is <answer>words</answer>, so:"))
-    assert invoke(folder, script, "ask", "How tall?")[0].stdout.startswith("41 m\n")
+    assert invoke(folder, script, "ask", "How tall?", "--set", "agent.style=free")[0].stdout.startswith("41 m\n")
 
 
 def test_an_outage_is_an_error(folder):
@@ -130,6 +131,15 @@ def test_doctor_notices_a_model_that_does_not_see(folder):
     done, _ = invoke(folder, ["Hello", "I see no image."], "doctor", "--json")
     checks = {check["name"]: check["ok"] for check in json.loads(done.stdout)["checks"]}
     assert (done.exit_code, checks) == (1, {"corpus": True, "reader": True, "vision": False})
+
+
+def test_doctor_notices_a_server_that_loses_the_start_of_a_prompt_of_real_size(folder):
+    def forgetful(messages):
+        return "".join(line.text for image in messages[-1].images[:1] for line in read_lines(image)) or "Hello"
+
+    done, requests = invoke(folder, forgetful, "doctor")
+    assert re.search(r"ok +vision.*\nFAILED context: .*OLLAMA_CONTEXT_LENGTH", done.stdout)
+    assert str(requests[-1]).count("data:image") == 9
 
 
 def test_doctor_names_a_missing_corpus_and_a_refused_key(tmp_path):

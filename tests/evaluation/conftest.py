@@ -14,6 +14,7 @@ def researcher(papers):
 
     def play(messages):
         tools = re.findall(r'<call_tool name="(search_\w+)"', messages[0].text)
+        tools += [name for name in messages[0].fields.get("tools", ()) if name.startswith("search_")]
         [question] = [one for one in questions if one["question"] in messages[1].text]
         if (turn := sum(message.role == "assistant" for message in messages)) < len(tools):
             return call(tools[turn], question["question"])

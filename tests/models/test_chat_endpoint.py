@@ -52,7 +52,7 @@ def test_a_parameter_that_the_model_refuses_is_left_out_from_then_on():
     with ScriptedEndpoint([*refusals, "One", "Two"]) as endpoint:
         chat = open_chat(endpoint.settings(extra_body={"chat_template_kwargs": {}}))
         assert [chat.reply(ASK, Decoding(stop=("x",), logprobs=True)).text for _ in range(2)] == ["One", "Two"]
-    assert endpoint.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
+    assert endpoint.requests[-1].keys() == {"model", "messages", "max_completion_tokens", "stream", "stream_options"}
 
 
 @pytest.mark.parametrize(

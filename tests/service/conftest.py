@@ -4,8 +4,8 @@ import pytest
 
 import drpixel
 from tests.pdfs import write_pdf
-from tests.scripted import Refusal, ScriptedEndpoint, answer, by_turn, call, search
-from tests.service.server import serve
+from tests.scripted import Refusal, ScriptedEndpoint, Stream, answer, by_turn, call, search
+from tests.service.server import serve, until
 
 MARKUP = '<img src=x onerror="window.broken=1"><b>bold'
 ODD_DOC = "<i>a&b=c #1? 100%"
@@ -17,6 +17,7 @@ class Reader:
     def __init__(self):
         self.release = threading.Event()
         self.questions = []
+        self.dropped = 0
 
     def __call__(self, messages):
         question = messages[1].text
@@ -25,6 +26,9 @@ class Reader:
             if len(messages) > 2:
                 self.release.wait(60)
             return by_turn(search("otters"), search("herons"), answer("Late [P0_0]."))(messages)
+        if "slowly" in question and len(messages) > 2:
+            start = [{"reasoning": "I see it."}, {"content": "They eat crabs [P0_0], and "}]
+            return Stream([*start, self._wait_for_release_or_leaving, {"content": "do so daily."}])
         if "outage" in question:
             return Refusal(404, "no such model")
         if "markup" in question:
@@ -36,6 +40,10 @@ class Reader:
             call("zoom", "P0_0 0 0 0.5 0.5"),
             answer("They eat crabs [P1_0], daily."),
         )(messages)
+
+    def _wait_for_release_or_leaving(self, handler):
+        until(lambda: self.release.is_set() or handler.client_left(0))
+        self.dropped += not self.release.is_set()
 
     def turns(self, question):
         return sum(question in asked for asked in self.questions)

@@ -59,8 +59,9 @@ def replicas(ancestor, deployment):
     return found
 
 
-def events(response):
-    return (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+def events(response, deltas=False):
+    every = (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+    return (event for event in every if deltas or event.get("event") != "delta")
 
 
 def until(condition, seconds=60):

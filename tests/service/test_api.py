@@ -75,6 +75,16 @@ def test_steps_arrive_while_the_episode_runs(server, reader):
         assert [event["event"] for event in stream] == ["step", "step", "answer"]
 
 
+def test_words_arrive_as_they_are_written_and_leaving_ends_the_request_to_the_model(server, reader):
+    before = reader.dropped
+    with server.http.stream("POST", "/api/ask", json={"question": "slowly"}) as response:
+        assert (
+            next(event for event in events(response, True) if event.get("kind") == "answer")["text"]
+            == "They eat crabs [1],"
+        )
+    until(lambda: reader.dropped == before + 1, seconds=10)
+
+
 def test_an_answer_places_its_citations_and_is_counted(server):
     tokens, searches = server.metric("drpixel_tokens_total", kind="input"), server.metric("drpixel_searches_total")
     answer = server.http.post("/api/ask", json={"question": "What do otters eat?", "stream": False}).json()

@@ -64,8 +64,19 @@ def test_a_streamed_chat_has_the_research_as_its_reasoning(chat):
     *chunks, last = chat.chat.completions.create(model="drpixel", messages=QUESTION, **options)
     deltas = [chunk.choices[0].delta for chunk in chunks]
     assert "".join(delta.content or "" for delta in deltas) == ANSWER
-    assert deltas[1].reasoning_content == 'Find the otters.\nSearched for "otters": river, p. 2\n\n'
+    reasoning = "".join(getattr(delta, "reasoning_content", "") for delta in deltas)
+    assert reasoning.startswith('Find the otters.\nSearched for "otters": river, p. 2\n\n')
     assert (chunks[-1].choices[0].finish_reason, last.choices, last.usage.prompt_tokens > 0) == ("stop", [], True)
+
+
+def test_a_chat_gets_the_start_of_the_answer_before_the_model_has_finished(chat, reader):
+    pieces = []
+    for chunk in chat.chat.completions.create(model="x", messages=[{"role": "user", "content": "slowly"}], stream=True):
+        if chunk.choices[0].delta.content:
+            pieces.append(chunk.choices[0].delta.content)
+            reader.release.set()
+    assert pieces[0] == "They eat crabs [1],"
+    assert "".join(pieces) == "They eat crabs [1], and do so daily.\n\n[1] river, p. 2"
 
 
 def test_a_follow_up_carries_its_conversation_and_its_image(chat, reader):

@@ -1,38 +1,42 @@
 """The free policy: the model sees as much of the conversation as fits, and writes each turn in tags."""
 
+import logging
 import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from drpixel.agent.context import Window, admit, shrink
+from drpixel.agent.context import Window, admit, shrink, unseen
 from drpixel.agent.conversation import SAMPLE, Pictures, dialogue
 from drpixel.agent.page_images import picture
 from drpixel.agent.rules import NOTICES, Rules
-from drpixel.agent.tags import CLOSINGS, NOT_FOUND, STOP, read_turn
+from drpixel.agent.tags import CLOSINGS, NOT_FOUND, STOP, read_draft, read_turn
 from drpixel.agent.templates import render
 from drpixel.agent.tools import NOTES, Tool
 from drpixel.agent.trajectory import Step, Trajectory, View
 from drpixel.config.agent import AgentSettings
 from drpixel.models.chat import ChatModel, ContextOverflow, Decoding, Message
+from drpixel.models.chat.messages import Reply
 from drpixel.retrieval.hits import Retriever
+
+log = logging.getLogger(__name__)
 
 
 class FreePolicy:
+    prompt, notices = "system.jinja", "notice.jinja"
+
     def __init__(self, model: ChatModel, retriever: Retriever, tools: Sequence[Tool], settings: AgentSettings) -> None:
         self._model, self._retriever, self._tools, self._settings = model, retriever, tools, settings
         self._window = Window()
         self._pictures: dict[View, bytes] = {}
 
     def prepare(self, episode: Trajectory) -> Trajectory:
-        return replace(episode, system=system_prompt(self._tools, self._settings, bool(episode.given)))
+        model = self._model.settings
+        keeps_reasoning = not model.base_url or "preserve_thinking" in model.extra_body.get("chat_template_kwargs", ())
+        system = self.system_prompt(self._tools, self._settings, bool(episode.given))
+        return replace(episode, system=system, display=replace(episode.display, restate_notes=not keeps_reasoning))
 
-    def decoding(self, tools: Sequence[Tool], may_answer: bool) -> Decoding:
-        return Decoding(STOP, closings=CLOSINGS)
-
-    def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> Step:
-        result = episode.steps[-1].result if episode.steps else None
-        fresh = result.views if result else () if episode.steps else episode.given
-        self._window = admit(self._window, fresh, episode, self._settings)
+    def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> list[Step]:
+        self._window = admit(self._window, unseen(episode), episode, self._settings)
         self._pictures = {
             view: self._pictures.get(view) or picture(self._retriever, view, episode.display)
             for view in self._window.views
@@ -43,31 +47,51 @@ class FreePolicy:
         decoding = replace(self.decoding(tools, may_answer), seed=None if episode.seed is None else seed)
         while True:
             window = self._window
-            messages = dialogue(episode, self._pictures.__getitem__, window.ids, episode.steps[window.first_step :])
+            messages = self.messages(
+                episode, self._pictures.__getitem__, window.ids, episode.steps[window.first_step :]
+            )
             try:
                 reply = self._model.reply(messages, decoding)
-            except ContextOverflow:
+            except ContextOverflow as error:
                 if (smaller := shrink(window, episode, self._settings)) is None:
                     raise
+                log.info("%s Going on with less in view.", error)
                 self._window = smaller
             else:
-                return Step(*read_turn(reply), reply.usage, window.ids, window.first_step)
+                first, *others = (
+                    replace(step, in_view=window.ids, first_step=window.first_step) for step in self.steps(reply)
+                )
+                return [replace(first, usage=reply.usage, cut_off=reply.truncated and not first.action), *others]
 
-    @staticmethod
-    def request(episode: Trajectory, turn: int, pictures: Pictures) -> list[Message]:
+    def decoding(self, tools: Sequence[Tool], may_answer: bool) -> Decoding:
+        return Decoding(STOP, closings=CLOSINGS)
+
+    def steps(self, reply: Reply) -> list[Step]:
+        return [Step(*read_turn(reply))]
+
+    def draft(self, text: str) -> tuple[str, str]:
+        return read_draft(text)
+
+    messages = staticmethod(dialogue)
+
+    @classmethod
+    def request(cls, episode: Trajectory, turn: int, pictures: Pictures) -> list[Message]:
         step = episode.steps[turn]
-        return dialogue(episode, pictures, step.in_view, episode.steps[step.first_step : turn])
+        return (
+            []
+            if step.same_turn
+            else cls.messages(episode, pictures, step.in_view, episode.steps[step.first_step : turn])
+        )
 
-    @staticmethod
-    def wording(tools: Sequence[Tool], settings: AgentSettings, given: bool) -> list[object]:
-        notices = list(map(Rules(tools, settings).notice, NOTICES))
-        sample = dialogue(SAMPLE, lambda view: b"", ["P0_0"])
-        return [system_prompt(tools, settings, given), notices, NOTES, STOP, sample]
+    @classmethod
+    def wording(cls, tools: Sequence[Tool], settings: AgentSettings, given: bool) -> list[object]:
+        notices = list(map(Rules(tools, settings, cls.notices).notice, NOTICES))
+        sample = cls.messages(SAMPLE, lambda view: b"", ["P0_0"], SAMPLE.steps)
+        return [cls.system_prompt(tools, settings, given), notices, NOTES, STOP, sample]
 
-
-def system_prompt(tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
-    if settings.system_prompt:
-        return settings.prompt_text
-    searches = any(tool.is_search for tool in tools)
-    limit = settings.max_searches
-    return render("system.jinja", tools=tools, searches=searches, given=given, max_searches=limit, not_found=NOT_FOUND)
+    @classmethod
+    def system_prompt(cls, tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
+        if settings.system_prompt:
+            return settings.prompt_text
+        searches, limit = any(tool.is_search for tool in tools), settings.max_searches
+        return render(cls.prompt, tools=tools, searches=searches, given=given, max_searches=limit, not_found=NOT_FOUND)

@@ -13,8 +13,7 @@ from pathlib import Path
 import httpx
 
 from drpixel.config.arxiv import ArxivSettings
-from drpixel.errors import DrpixelError, first_line
-from drpixel.runtime.retry_after import retry_after
+from drpixel.errors import DrpixelError, first_line, retry_after
 
 _ATTEMPTS = 5
 _LONGEST_WAIT = 900  # seconds
@@ -60,7 +59,7 @@ class Connection:
                 status = response.status_code
                 reason, kind = f"arXiv answered with status {status}", Outage if status in _REFUSALS else Unavailable
                 permanent = status < 500 and status not in _THROTTLES
-                if (asked := retry_after(response)) is not None:
+                if (asked := retry_after(response.headers)) is not None:
                     wait = asked
                     if asked > _LONGEST_WAIT:
                         raise Outage(f"arXiv asks for a wait of {asked / 60:.0f} minutes")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from drpixel.config.chat import ChatSettings
 from drpixel.models.chat.messages import (
+    Cancelled,
     ChatError,
     ChatModel,
     ContextOverflow,
@@ -11,13 +12,17 @@ from drpixel.models.chat.messages import (
     Grammar,
     JsonSchema,
     Message,
+    NoFunctions,
     OverQuota,
     Part,
+    Refused,
     Reply,
     Usage,
+    Watch,
 )
 
 __all__ = [
+    "Cancelled",
     "ChatError",
     "ChatModel",
     "ContextOverflow",
@@ -25,10 +30,13 @@ __all__ = [
     "Grammar",
     "JsonSchema",
     "Message",
+    "NoFunctions",
     "OverQuota",
     "Part",
+    "Refused",
     "Reply",
     "Usage",
+    "Watch",
     "open_chat",
 ]
 

@@ -24,7 +24,7 @@ def is_openai(url: httpx2.URL) -> bool:
     return official or (bool(url.host) and same_origin)
 
 
-def drop_account_headers(request: Any) -> None:
+async def drop_account_headers(request: Any) -> None:
     """Removes the headers of an OpenAI account from a request to another host. It runs after a redirect too."""
     if not is_openai(request.url):
         for name in [name for name in request.headers if not name.lower().startswith(_ALLOWED_HEADERS)]:

@@ -1,60 +1,61 @@
-"""Any OpenAI-compatible endpoint, through the official SDK, whose retries honour Retry-After."""
+"""A chat model behind any OpenAI-compatible endpoint. Its replies are streamed, and can be stopped."""
 
+import asyncio
+import json
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import random
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 import openai
-import pybase64
 
 from drpixel.config.chat import ChatSettings
-from drpixel.errors import UsageError, first_line
-from drpixel.models.chat.api_keys import drop_account_headers, key_variable, refusal_advice
+from drpixel.errors import UsageError, first_line, retry_after
+from drpixel.models.chat.api_keys import drop_account_headers, key_variable
+from drpixel.models.chat.completion import Completion
+from drpixel.models.chat.cut_prompts import CutDetector
+from drpixel.models.chat.failures import Failure, FieldsRefused, Transient
 from drpixel.models.chat.messages import (
     PLAIN,
+    Cancelled,
     ChatError,
     ContextOverflow,
     Decoding,
     Grammar,
     Message,
-    OverQuota,
-    Part,
+    NoFunctions,
+    Refused,
     Reply,
-    Usage,
-    valid_unicode,
+    Watch,
 )
+from drpixel.models.chat.request_body import request_body
+from drpixel.models.chat.waiting import Draft, wait_for
 
-# No status or code is common to the servers, so their refusals are told apart by their words.
-_TOO_LARGE = re.compile(
-    r"context[ _](length|size|window)|maximum model length|(prompt|input) is too long|request.{0,20}too large"
-    r"|(too many|number of|more than \d+|at most [1-9]\d*) (?!completion)(\w+ )?(image|token)"
-    r"|token count|input tokens exceed",
-    re.IGNORECASE,
-)
-_UNSUPPORTED = re.compile(r"unsupported|(not|n't) support|unknown|unrecognized|not (permitted|allowed)", re.IGNORECASE)
-# Reasoning models refuse some of these, and hosted ones the last. A reply is usable without them.
-_OPTIONAL = ("max_tokens", "stop", "temperature", "seed", "logprobs", "response_format", "chat_template_kwargs")
-_ADVICE = {
-    r"max_(completion_)?tokens": "change the setting max_tokens",
-    r"image|multi-?modal|vision": "name a model that takes images",
-}
+_LONGEST_PAUSE = 120  # seconds
+_starting = threading.Lock()
+
+
+class _Silent(Transient):
+    """The endpoint took the request, and then sent nothing for too long."""
 
 
 class EndpointChat:
     def __init__(
-        self, settings: ChatSettings, http_client: Any = None, pace: Callable[[str], None] = lambda url: None
+        self,
+        settings: ChatSettings,
+        transport: httpx2.AsyncBaseTransport | None = None,
+        pace: Callable[[str], None] = lambda url: None,
     ) -> None:
-        self.settings, self._pace = settings, pace
-        self._refused: set[str] = set()
-        self._stop_works = False
-        self._http_client, self._tls = http_client, httpx2.create_ssl_context()
+        self.settings, self._transport, self._pace = settings, transport, pace
+        self._refused: set[str] = set()  # the fields that this endpoint does not take
+        self._stop_works, self._cuts, self._tls = False, CutDetector(), httpx2.create_ssl_context()
         try:
+            self._host = httpx2.URL(settings.base_url or "").netloc.decode()
             self._key = os.environ.get(key_variable(settings) or "", "").strip()
-            self._host = urlsplit(settings.base_url or "").netloc.rpartition("@")[2]
             self._idle = [self._connect()]
         except Exception as error:  # the HTTP client's own type for a malformed URL, among others
             raise UsageError(f"The base URL cannot be used: {first_line(error)}.") from None
@@ -62,124 +63,141 @@ class EndpointChat:
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         if isinstance(decoding.constraint, Grammar):
             raise UsageError("A grammar needs an in-process model; with an endpoint use agent.style=free.")
-        self._pace(self.settings.base_url or "")
-        with self._client() as client:
-            completion = self._complete(client, [_encode(message) for message in messages], decoding)
-        try:
-            return _decode(completion)
-        except (AttributeError, IndexError, TypeError):
-            raise ChatError(
-                f"The endpoint at {self._host} sent no chat completion; check that the base URL ends in /v1."
-            ) from None
+        failures: list[Transient] = []
+        while True:
+            if decoding.functions and "tools" in self._refused:
+                raise NoFunctions(f"The endpoint at {self._host} takes no function calls; use agent.style=free.")
+            refused = set(self._refused)
+            body = request_body(self.settings, messages, decoding, refused)
+            self._pace(self.settings.base_url or "")
+            try:
+                return wait_for(partial(self._fetch, messages, body), _event_loop(), decoding.watch)
+            except NoFunctions:
+                self._refused.add("tools")
+                raise
+            except FieldsRefused as error:
+                if refused.issuperset(error.names):
+                    raise
+                self._refused.update(error.names)
+            except Transient as error:
+                failures.append(error)
+                self._pause(failures, decoding.watch)
 
-    def _connect(self) -> openai.OpenAI:
-        return openai.OpenAI(
+    def _pause(self, failures: Sequence[Transient], watch: Watch | None) -> None:
+        """Waits before the next try, or gives up. Silence costs minutes, so it gets one more try at most."""
+        error, retries = failures[-1], self.settings.retries
+        if len(failures) > retries or sum(isinstance(one, _Silent) for one in failures) > 1:
+            raise ChatError(str(error)) from None
+        backoff = min(8, 0.25 * 2 ** len(failures)) * random.uniform(0.75, 1)
+        seconds = min(_LONGEST_PAUSE, backoff if error.retry_after is None else error.retry_after)
+        if watch:
+            watch.on_text("")
+            watch.on_status(
+                f"{str(error).rpartition('; ')[0]}. Retrying in {seconds:.0f} s ({len(failures)} of {retries})."
+            )
+        if (watch.cancel if watch else threading.Event()).wait(seconds):
+            raise Cancelled("The reply was cancelled.")
+
+    def _connect(self) -> openai.AsyncOpenAI:
+        hooks = {"request": [drop_account_headers]}
+        own = self._transport is not None
+        return openai.AsyncOpenAI(
             base_url=self.settings.base_url,
             api_key=self._key or "none",
             default_headers={"Authorization": f"Bearer {self._key or 'none'}"},  # over any in $OPENAI_CUSTOM_HEADERS
-            max_retries=self.settings.retries,
-            http_client=self._http_client
-            or openai.DefaultHttpxClient(verify=self._tls, event_hooks={"request": [drop_account_headers]}),
+            max_retries=0,  # its own retries could be neither told of nor cancelled
             timeout=openai.Timeout(self.settings.timeout_seconds, connect=10),
+            http_client=httpx2.AsyncClient(
+                transport=self._transport, trust_env=not own, verify=self._tls, event_hooks=hooks, follow_redirects=True
+            ),
         )
 
-    @contextmanager
-    def _client(self) -> Iterator[openai.OpenAI]:
-        """One for each request in flight. A shared one would poll all its connections twice a request."""
+    async def _fetch(self, messages: Sequence[Message], body: dict[str, Any], draft: Draft) -> Reply:
+        # A client for each request in flight: a shared one would poll all its connections twice a request.
+        client, completion = self._idle.pop() if self._idle else self._connect(), Completion()
+        draft.text = completion.text
         try:
-            client = self._idle.pop()
-        except IndexError:
-            client = self._connect()
-        try:
-            yield client
+            failure = await self._stream(client, body, completion, draft)
+        except openai.APIStatusError as error:
+            failure = Failure(error.status_code, error.body or "", retry_after(error.response.headers))
+        except (TimeoutError, httpx2.ReadTimeout):
+            raise self._silent() from None
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            if isinstance(error.__cause__, httpx2.ReadTimeout):
+                raise self._silent() from None
+            cause = first_line(error.__cause__ or error)
+            advice = "check that it is running and that the base URL is right"
+            raise Transient(f"The endpoint at {self._host} gave no reply ({cause}); {advice}.") from None
+        except (ValueError, AttributeError, LookupError, TypeError):
+            advice = "check that the base URL ends in /v1"
+            raise ChatError(f"The endpoint at {self._host} sent no chat completion; {advice}.") from None
         finally:
             self._idle.append(client)
+        if failure is None:
+            self._stop_works |= "stop" in body
+            return self._checked(completion, messages)
+        if failure.status == 500 and "stop" in body and not self._stop_works:
+            raise FieldsRefused("", ["stop"])  # `transformers serve` crashes on it for a model that takes images
+        raise failure.as_error(self.settings, self._host, self._key, body)
 
-    def _complete(self, client: openai.OpenAI, messages: list[Any], decoding: Decoding) -> Any:
-        while True:
-            options = self._options(decoding)
-            extra = {name: value for name, value in self.settings.extra_body.items() if name not in self._refused}
-            try:
-                completion = client.chat.completions.create(
-                    model=self.settings.model,
-                    messages=[],  # in the extra body they are sent as they are, where here the SDK would walk them
-                    extra_body=extra | {"messages": messages},
-                    **options,
-                )
-                self._stop_works |= "stop" in options
-                return completion
-            except openai.APIStatusError as error:
-                if error.status_code == 500 and "stop" in options and not self._stop_works:
-                    self._refused.add("stop")  # `transformers serve` crashes on it for a model that takes images
-                    continue
-                said = self._words(error)
-                # OpenAI answers 429 to a request that alone is over a minute's quota, and 403 to some parameters.
-                status = error.status_code
-                over_quota = status == 429 and "request too large" in said.lower()
-                if status == 413 or over_quota or (status in (400, 422) and _TOO_LARGE.search(said)):
-                    kind = OverQuota if over_quota else ContextOverflow
-                    raise kind(f"The request is too large for {self._host}: {said}.") from None
-                named = {name for name in _OPTIONAL if name in options | extra and re.search(rf"\b{name}\b", said)}
-                if not (status in (400, 403, 422) and named and _UNSUPPORTED.search(said)):
-                    raise ChatError(self._explain(status, said)) from None
-                self._refused |= named
-            except (openai.OpenAIError, ValueError) as error:
-                raise ChatError(
-                    f"The endpoint at {self._host} gave no reply ({self._words(error)}); "
-                    "check that it is running and that the base URL is right."
-                ) from None
+    async def _stream(
+        self, client: openai.AsyncOpenAI, body: dict[str, Any], completion: Completion, draft: Draft
+    ) -> Failure | None:
+        """Reads the reply into `completion`. A server that only sends keep-alive comments counts as silent."""
+        # In the extra body the fields are sent as they are, where else the SDK would walk every message.
+        request = client.chat.completions.with_streaming_response.create(model="", messages=[], extra_body=body)
+        async with asyncio.timeout(self.settings.timeout_seconds) as silence, request as response:
+            other_lines, ended = [], False
+            async for line in response.iter_lines():
+                if not line.startswith(("data:", "error:")):
+                    other_lines.append(line)
+                elif (data := line.partition(":")[2].strip()) == "[DONE]":
+                    ended = True
+                elif data:
+                    chunk = json.loads(data)
+                    if failure := Failure.within({"error": chunk} if line.startswith("error") else chunk):
+                        return failure
+                    completion.add(chunk)
+                    draft.heard = time.monotonic()
+                    silence.reschedule(asyncio.get_running_loop().time() + self.settings.timeout_seconds)
+        if ended or completion.finish_reason:
+            return None
+        if "event-stream" in response.headers.get("content-type", ""):
+            return Failure(502, "its reply broke off")
+        whole = json.loads("\n".join(other_lines))  # it does not stream
+        if not (failure := Failure.within(whole)):
+            completion.add(whole | {"choices": [whole["choices"][0]]})
+        return failure
 
-    def _options(self, decoding: Decoding) -> dict[str, Any]:
-        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        options: dict[str, Any] = {
-            limit: decoding.max_tokens or self.settings.max_tokens,
-            "stop": list(decoding.stop) or None,
-            "temperature": self.settings.temperature if decoding.temperature is None else decoding.temperature,
-            "seed": decoding.seed,
-            "logprobs": decoding.logprobs or None,
-        }
-        if schema := getattr(decoding.constraint, "schema", None):
-            named = {"name": "reply", "schema": schema, "strict": True}
-            options["response_format"] = {"type": "json_schema", "json_schema": named}
-        return {name: value for name, value in options.items() if value is not None and name not in self._refused}
+    def _checked(self, completion: Completion, messages: Sequence[Message]) -> Reply:
+        reply, model = completion.reply(), self.settings.model
+        if refusal := reply.message.get("refusal") or (completion.finish_reason == "refusal" and "no reason"):
+            raise Refused(f"{model} refused to answer ({first_line(refusal)}).")
+        if completion.finish_reason.startswith("content_filter"):
+            raise Refused(f"The content filter at {self._host} stopped the reply of {model}.")
+        self_hosted = completion.fingerprint == "fp_ollama" or (self.settings.base_url or "").startswith("http:")
+        if self_hosted and self._cuts.was_cut(messages, tokens := reply.usage.input_tokens):
+            raise ContextOverflow(
+                f"The server at {self._host} cut the prompt to {tokens:,} tokens without an error; give it a longer "
+                "context, for Ollama with OLLAMA_CONTEXT_LENGTH=65536."
+            )
+        return reply
 
-    def _words(self, error: Exception) -> str:
-        body = getattr(error, "body", None)
-        said = str(body["message"] if isinstance(body, dict) and "message" in body else error)
-        return first_line(said.replace(self._key, "***") if self._key else said) if said.strip() else "no reason"
-
-    def _explain(self, status: int, said: str) -> str:
-        if status in (401, 403):  # the body may quote part of the key
-            return f"The endpoint at {self._host} refused access ({status}); {refusal_advice(self.settings)}."
-        advice = "check the model's name and the base URL" if status < 429 else "try again later"
-        words = said.replace(self.settings.model, "")
-        advice = next((text for cause, text in _ADVICE.items() if re.search(rf"\b({cause})", words, re.I)), advice)
-        return f"The endpoint at {self._host} answered {status} for {self.settings.model} ({said}); {advice}."
+    def _silent(self) -> _Silent:
+        seconds, setting = self.settings.timeout_seconds, f"{self.settings.role}.timeout_seconds"
+        return _Silent(
+            f"The endpoint at {self._host} was silent for {seconds:g} s; if it is only slow, raise {setting}."
+        )
 
 
-def _encode(message: Message) -> dict[str, Any]:
-    content = [_encode_part(part) for part in message.parts] if message.images else message.text
-    return {"role": message.role, "content": content}
+def _event_loop() -> asyncio.AbstractEventLoop:
+    with _starting:
+        return _started_loop()
 
 
-def _encode_part(part: Part) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    return {
-        "type": "image_url",
-        "image_url": {"url": f"data:image/png;base64,{pybase64.b64encode_as_string(part)}"},
-    }
-
-
-def _decode(completion: Any) -> Reply:
-    choice = completion.choices[0]
-    text = (choice.message.content or "").strip()
-    reasoning = getattr(choice.message, "reasoning_content", None) or getattr(choice.message, "reasoning", None)
-    if reasoning:
-        text = f"<think>\n{reasoning.strip()}\n</think>\n\n{text}"
-    usage = Usage()
-    if counts := completion.usage:
-        cached = getattr(counts.prompt_tokens_details, "cached_tokens", 0)
-        usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0, cached or 0)
-    logprobs = tuple(token.logprob for token in getattr(choice.logprobs, "content", None) or ())
-    return Reply(valid_unicode(text), usage, choice.finish_reason == "length", logprobs)
+@cache
+def _started_loop() -> asyncio.AbstractEventLoop:
+    """The process's one loop for requests. A task on it can be cancelled, which a blocking read cannot."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="endpoints", daemon=True).start()
+    return loop

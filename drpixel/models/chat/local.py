@@ -1,7 +1,9 @@
 """A transformers model in this process. Threads take turns, one reply at a time."""
 
 import copy
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -13,7 +15,17 @@ import torch
 from drpixel.config.chat import ChatSettings
 from drpixel.errors import first_line
 from drpixel.models.chat.forward_pass import VisionLanguageModel
-from drpixel.models.chat.messages import PLAIN, ChatError, ContextOverflow, Decoding, Grammar, Message, Reply, Usage
+from drpixel.models.chat.messages import (
+    PLAIN,
+    Cancelled,
+    ChatError,
+    ContextOverflow,
+    Decoding,
+    Grammar,
+    Message,
+    Reply,
+    Usage,
+)
 from drpixel.models.chat.prefix_cache import PrefixCache, can_rewind
 from drpixel.models.chat.template import Prompt
 
@@ -45,6 +57,7 @@ class LocalChat:
                 raise ContextOverflow(f"The prompt does not fit in memory ({first_line(error)}).") from None
 
     def _reply(self, prompt: Prompt, decoding: Decoding, limit: int) -> Reply:
+        self._check(decoding)
         network = self.network
         positions = network.positions(prompt)
         # The next turn repeats this prompt up to the end of its last message for certain.
@@ -60,8 +73,10 @@ class LocalChat:
 
         written: list[int] = []
         logprobs: list[float] = []
-        choose = self._sampler(decoding)
+        choose = self._sampler(decoding, written, reasons=bool(prompt.opening))
+        told = 0.0
         while True:
+            self._check(decoding)
             token = choose(logits)
             written.append(token)
             if decoding.logprobs:
@@ -73,14 +88,24 @@ class LocalChat:
                 ended |= any(closing in said for closing in decoding.closings)
             if ended or len(written) == limit:
                 break
+            if decoding.watch and time.monotonic() > told + 0.05:
+                decoding.watch.on_text((prompt.opening + network.template.decode(written)).strip().rstrip("\ufffd"))
+                told = time.monotonic()
             logits = network.forward([token], positions[..., -1:] + len(written), cache)[0]
         self._prefixes.keep(prompt, written, kept)
         text = (prompt.opening + network.template.decode(written)).strip()
         return Reply(text, Usage(len(prompt.ids), len(written), cached), not ended, tuple(logprobs))
 
-    def _sampler(self, decoding: Decoding) -> Callable[[torch.Tensor], int]:
+    def _check(self, decoding: Decoding) -> None:
+        if decoding.watch and decoding.watch.cancel.is_set():
+            raise Cancelled("The reply was cancelled.")
+
+    def _sampler(self, decoding: Decoding, written: list[int], reasons: bool) -> Callable[[torch.Tensor], int]:
         """Picks each next token from its logits, within the constraint."""
-        temperature = self.settings.temperature if decoding.temperature is None else decoding.temperature
+        settings = self.settings
+        if reasons and settings.temperature is None:  # decoded greedily, reasoning loops; these are Qwen's advice
+            settings = replace(settings, temperature=0.6, top_p=settings.top_p or 0.95, top_k=settings.top_k or 20)
+        temperature = settings.temperature if decoding.temperature is None else decoding.temperature
         random = torch.Generator()
         random.manual_seed(random.seed() if decoding.seed is None else decoding.seed)
         matcher = self._matcher(decoding)
@@ -90,8 +115,10 @@ class LocalChat:
             if matcher:
                 allowed = torch.frombuffer(bytearray(matcher.compute_logit_bias()), dtype=torch.uint8)
                 logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)
+            logits[list(set(written))] -= settings.presence_penalty or 0
             if temperature:
-                token = int(torch.multinomial((logits / temperature).softmax(-1), 1, generator=random))
+                odds = _likeliest(logits / temperature, settings.top_k, settings.top_p)
+                token = int(torch.multinomial(odds, 1, generator=random))
             else:
                 token = int(logits.argmax())
             if matcher and (not matcher.consume_token(token) or matcher.is_error()):
@@ -119,3 +146,10 @@ class LocalChat:
     def _banned_tokens(self) -> torch.Tensor:
         """The ids that a reply may never hold: the image token, which would stand for a missing image."""
         return torch.tensor([self.network.model.config.image_token_id])
+
+
+def _likeliest(logits: torch.Tensor, top_k: int | None, top_p: float | None) -> torch.Tensor:
+    """The odds of each token, with 0 beyond the best `top_k` and beyond the fewest that together have `top_p`."""
+    best, tokens = logits.topk(min(top_k or len(logits), len(logits)), sorted=bool(top_p))
+    odds = best.softmax(-1)
+    return torch.zeros_like(logits).scatter(0, tokens, odds * (odds.cumsum(0) - odds < (top_p or 2)))

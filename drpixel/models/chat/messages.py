@@ -1,7 +1,8 @@
 """The messages, decoding options, replies and errors of chat models."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any, Literal, Protocol
 
 from drpixel.config.chat import ChatSettings
@@ -13,8 +14,9 @@ Part = str | bytes
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     parts: tuple[Part, ...]
+    fields: dict[str, Any] = field(default_factory=dict)  # for an endpoint, beside the content: `tool_calls` and such
 
     @property
     def text(self) -> str:
@@ -40,6 +42,15 @@ class JsonSchema:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """Someone who follows a reply as it is written, and may stop it."""
+
+    on_text: Callable[[str], None]  # gets all the text so far, in the form of `Reply.text`
+    on_status: Callable[[str], None]  # gets a sentence when the model is slow, or is asked again
+    cancel: Event
+
+
+@dataclass(frozen=True)
 class Decoding:
     """How to write one reply. What is None comes from the model's settings."""
 
@@ -50,6 +61,9 @@ class Decoding:
     seed: int | None = None
     logprobs: bool = False
     closings: tuple[str, ...] = ()  # these too end a reply in process, but only once its reasoning has ended
+    functions: tuple[dict[str, Any], ...] = ()  # that an endpoint's model is offered, in OpenAI's form
+    may_call: bool = True  # False keeps them in the prompt, and so in the server's cache, but forbids a call
+    watch: Watch | None = None
 
 
 PLAIN = Decoding()
@@ -79,6 +93,7 @@ class Reply:
     usage: Usage = Usage()
     truncated: bool = False  # it ran into max_tokens
     logprobs: tuple[float, ...] = ()  # of each token, where asked for and offered
+    message: dict[str, Any] = field(default_factory=dict)  # as an endpoint sent it, with its `tool_calls`
 
     @property
     def conclusion(self) -> str:
@@ -94,6 +109,18 @@ class Reply:
 
 class ChatError(DrpixelError):
     """The model gave no reply."""
+
+
+class Cancelled(ChatError):
+    """Whoever watched the reply stopped it."""
+
+
+class Refused(ChatError):
+    """The model declined, or its provider's content filter stopped it. Asking again would not help."""
+
+
+class NoFunctions(ChatError):
+    """The server does not take function calls, or not for this model."""
 
 
 class ContextOverflow(ChatError):

@@ -13,10 +13,15 @@ export function startEpisode(request, onEnd) {
     const stopper = new AbortController();
     const status = waiting("Waiting for the agent…");
     view.steps.replaceChildren();
-    view.show(status, h("button", { onclick: () => stopper.abort() }, "Stop"));
+    view.addWords({ kind: "reset" });
+    view.show(view.draft.answer, status, h("button", { onclick: () => stopper.abort() }, "Stop"));
     try {
       for await (const event of ask(request, stopper.signal)) {
         if (event.event === "start") status.textContent = `${event.model} is thinking…`;
+        if (event.event === "delta") {
+          if (event.kind === "status") status.textContent = event.text;
+          else view.addWords(event);
+        }
         if (event.event === "step") {
           view.addStep(event);
           status.textContent = event.pages.length ? `Reading ${count(event.pages.length, "page")}…` : "Thinking…";
@@ -27,6 +32,7 @@ export function startEpisode(request, onEnd) {
         }
       }
     } catch (error) {
+      view.addWords({ kind: "reset" });
       const stopped = h("div", { className: "notice" }, "Stopped.", h("button", { onclick: run }, "Ask again"));
       view.show(stopper.signal.aborted ? stopped : failure(error.message, run));
     }
@@ -46,6 +52,7 @@ class EpisodeView {
   steps = h("ol", { className: "steps" });
   #outcome = h("div", { ariaLive: "polite" });
   #thumbnails = [];
+  draft = { reasoning: h("p", { className: "draft muted" }), answer: h("p", { className: "draft" }) };
 
   constructor(question) {
     this.element = h(
@@ -53,7 +60,7 @@ class EpisodeView {
       { className: "episode" },
       h("h2", {}, question),
       h("section", { className: "card outcome" }, h("h3", {}, "Answer"), this.#outcome),
-      h("section", { className: "research" }, h("h3", {}, "Research"), this.steps),
+      h("section", { className: "research" }, h("h3", {}, "Research"), this.steps, this.draft.reasoning),
     );
   }
 
@@ -61,7 +68,14 @@ class EpisodeView {
     this.#outcome.replaceChildren(...content.filter(Boolean));
   }
 
+  // The words of the turn under way, until its step replaces them.
+  addWords({ kind, text }) {
+    if (kind === "reset") Object.values(this.draft).forEach((element) => element.replaceChildren());
+    else this.draft[kind].append(text);
+  }
+
   addStep({ thought, action, searched, pages, note }) {
+    this.addWords({ kind: "reset" });
     const thumbnails = pages.map((page) => [page, thumbnail(page, 320)]);
     this.#thumbnails.push(...thumbnails);
     const deed = searched ? ["Searched ", h("q", {}, action.argument)] : (VERBS[action?.name] ?? action?.name);

@@ -108,7 +108,9 @@ def write_rollouts(
     file = ExampleFile(f"{results.uri}/trajectories.jsonl")
     if kept:  # a run that went wrong must not empty the file of one that did not
         note_settings(results.uri, settings)
-        file.write(as_example(rollout, task.question, _name(task)) for task, rollout in _finished(ledger, kept))
+        file.write(
+            as_example(rollout, task.question, _name(task), settings.agent) for task, rollout in _finished(ledger, kept)
+        )
     return RolloutReport(
         file.uri,
         len(questions),

@@ -2,8 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from drpixel.agent import Trajectory
+from drpixel.agent.policies.tools import in_tags
+from drpixel.agent.tools import page_tools
+from drpixel.config.agent import AgentSettings
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.errors import UsageError
 from drpixel.evaluation.gold_documents import find_gold, paper_names
@@ -43,7 +47,9 @@ def length(episode: Trajectory) -> tuple[int, int, int]:
     return len(episode.searches), episode.usage.output_tokens, sum(len(step.thought) for step in episode.steps)
 
 
-def as_example(rollout: Rollout, question: Question, name: str) -> Example:
+def as_example(rollout: Rollout, question: Question, name: str, settings: AgentSettings) -> Example:
     gold = [item for item in question.evidence if item.page]
     is_gold = (lambda view: any(item.covers(view.doc, view.page) for item in gold)) if gold else None
-    return replace(from_trajectory(rollout.trajectory, rollout.images, is_gold), id=name, gold=question.answer or None)
+    unused: Any = None
+    episode = in_tags(rollout.trajectory, page_tools(unused, settings), settings)
+    return replace(from_trajectory(episode, rollout.images, is_gold), id=name, gold=question.answer or None)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from drpixel.agent import Agent, Trajectory, page_tools
 from drpixel.agent.policies import style_for
@@ -43,12 +43,6 @@ class Rollout:
         return Rollout(Trajectory.from_json(trajectory), json.loads(images))
 
 
-def teacher_agent(settings: Settings) -> AgentSettings:
-    """The agent settings for the teacher, which writes its own turns and has only the search tool."""
-    free = settings.teacher.base_url or style_for(settings.teacher, settings.agent) == "free"
-    return replace(settings.agent, navigate=False, style="free" if free else "grammar")
-
-
 class _CachingRetriever:
     """A retriever that caches pages for one episode, so the page that is stored is the page that was shown."""
 
@@ -84,3 +78,11 @@ def start_teacher(corpus: str, folder: str, settings: Settings, pace: Pace) -> C
         return ItemResult(Rollout(episode, images).to_record(), tokens=episode.usage.total)
 
     return play
+
+
+def teacher_agent(settings: Settings) -> AgentSettings:
+    """The agent's settings for a teacher, which writes its own turns and has the search tool alone."""
+    style = style_for(settings.teacher, settings.agent)
+    if style not in ("tools", "free"):
+        style = "free" if settings.teacher.base_url else "grammar"
+    return replace(settings.agent, navigate=False, style=cast(Any, style))

@@ -28,11 +28,15 @@ def write_adapter(learner: LoraModel, example: Example, settings: Settings, out:
         config.save_pretrained(folder)
         write_whole(f"{out}/adapter/adapter_config.json", [Path(folder, "adapter_config.json").read_bytes()])
 
-    agent = protocol_of(settings) | {"navigate": False, "max_pixels": settings.student.max_pixels}
+    agent = protocol_of(settings) | {
+        "navigate": False,
+        "function_calls": False,
+        "max_pixels": settings.student.max_pixels,
+    }
     if example.messages[0].role == "system":
         write_whole(prompt := f"{out}/system_prompt.txt", [example.messages[0].content.encode()])
         agent["system_prompt"] = prompt
-    reader = {"model": model, "base_url": None, "adapter": f"{out}/adapter"}
+    reader = {"model": model, "base_url": None, "exact_images": True, "adapter": f"{out}/adapter"}
     config_text = yaml.safe_dump({"reader": reader, "agent": agent, "service": {"engine": "auto"}})
     write_whole(f"{out}/settings.yaml", [config_text.encode()])
 

@@ -42,6 +42,8 @@ class _Place:
 
 
 class GuidedPolicy:
+    notices = "notice.jinja"
+
     def __init__(self, model: ChatModel, retriever: Retriever, tools: Sequence[Tool], settings: AgentSettings) -> None:
         self._model, self._retriever, self._settings = model, retriever, settings
         self._places: Iterator[_Place] | None = None
@@ -63,7 +65,13 @@ class GuidedPolicy:
     def wording(tools: Sequence[Tool], settings: AgentSettings, given: bool) -> list[object]:
         return [reading(SAMPLE, SAMPLE.views.values(), lambda view: b"")]
 
-    def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> Step:
+    def draft(self, text: str) -> tuple[str, str]:
+        return "", ""  # a reading is no answer until it is confirmed
+
+    def turn(self, episode: Trajectory, tools: Sequence[Tool], may_answer: bool) -> list[Step]:
+        return [self._next_step(episode, tools)]
+
+    def _next_step(self, episode: Trajectory, tools: Sequence[Tool]) -> Step:
         used = {step.action.name for step in episode.searches if step.action}
         if search := next((tool for tool in tools if tool.is_search and tool.name not in used), None):
             return Step("", Action(search.name, as_text(episode.question)))
@@ -111,10 +119,11 @@ class GuidedPolicy:
             return
         for match in matches[:_MOST_READINGS]:
             view, page = views[match.page], pages[match.page]
-            place = _Place(view, match.region.box if can_zoom and view.is_page else None)
-            if place := self._worth_reading(
-                question, match, replace(place, printed=Printed(match.region.text, page.text, page.title))
-            ):
+            box, printed = (
+                match.region.box if can_zoom and view.is_page else None,
+                Printed(match.region.text, page.text, page.title),
+            )
+            if place := self._worth_reading(question, match, _Place(view, box, printed)):
                 yield place
 
     def _worth_reading(self, question: str, match: Match, place: _Place) -> _Place | None:
