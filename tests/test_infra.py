@@ -103,11 +103,11 @@ def test_the_jobs_take_the_options_that_they_are_given_and_nightly_runs_never_ov
 
 def test_compose_publishes_one_port_on_loopback_and_has_no_default_secret(tmp_path):
     command = [program("docker-compose"), "-f", ROOT / "infra/compose.yaml", "config", "--format", "json"]
-    given = {"PATH": os.defpath, "PDFS": str(tmp_path), "DRPIXEL_API_KEY": "key", "MINIO_PASSWORD": "password"}
+    given = {"PATH": os.defpath, "PDFS": str(tmp_path), "DRPIXEL_API_KEY": "key", "S3_PASSWORD": "password"}
     services = json.loads(output(*command, env=given))["services"]
     ports = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())]
     assert ports == [("serve", "127.0.0.1")]
-    for secret in ("DRPIXEL_API_KEY", "MINIO_PASSWORD"):
+    for secret in ("DRPIXEL_API_KEY", "S3_PASSWORD"):
         assert secret in subprocess.run(command, env=given | {secret: ""}, capture_output=True, text=True).stderr
 
 
