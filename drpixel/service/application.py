@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import ray
 from ray import serve
 
 from drpixel.api import open_corpus
 from drpixel.config import Settings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import UsageError
-from drpixel.service import vllm_reader
+from drpixel.runtime.cluster import is_private
+from drpixel.runtime.resources import require
+from drpixel.service import vllm_config, vllm_reader
 from drpixel.service.access_control import key_digest
 from drpixel.service.corpus_operations import CorpusOperations
 from drpixel.service.deployment_clients import ServedChat
@@ -28,7 +31,10 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     """Builds the application from a Serve config's `args`: `corpus`, `config` and `set`, as on the command line."""
     if unknown := set(args) - {"corpus", "config", "set"}:
         raise UsageError(f"The application takes the args corpus, config and set, not {', '.join(sorted(unknown))}.")
-    return application(*open_corpus(args.get("corpus"), args.get("config"), args.get("set")))
+    corpus, settings = open_corpus(args.get("corpus"), args.get("config"), args.get("set"))
+    if ray.is_initialized() and not is_private():  # under `serve deploy`, whose status then has the error
+        require_gpus(settings)
+    return application(corpus, settings)
 
 
 def application(corpus: Corpus, settings: Settings) -> serve.Application:
@@ -39,6 +45,8 @@ def application(corpus: Corpus, settings: Settings) -> serve.Application:
         "retriever",
         service.retrievers,
         service.retriever_gpus,
+        # Without a share of its own, its encoder would take memory that vLLM counts on.
+        hide_gpus=engine_of(settings) == "vllm" and not service.retriever_gpus,
         max_ongoing_requests=SEARCHES,
         max_queued_requests=service.waiting_searches,
     ).bind(corpus, settings)
@@ -64,7 +72,15 @@ def engine_of(settings: Settings) -> str:
         return settings.service.engine
     if settings.reader.base_url:
         return "endpoint"
-    return "transformers" if settings.profile == "cpu" or settings.reader.adapter else "vllm"
+    return "transformers" if settings.profile == "cpu" else "vllm"
+
+
+def require_gpus(settings: Settings) -> None:
+    """Raises unless the cluster has the GPUs of all replicas, or can grow to have them."""
+    service, engine = settings.service, engine_of(settings)
+    reader = {"endpoint": [], "transformers": [service.reader_gpus], "vllm": vllm_config.gpus_by_node(settings)}[engine]
+    remedy = "lower service.reader_gpus and service.retriever_gpus, or name an endpoint with service.engine=endpoint"
+    require("GPU", reader * service.readers + [service.retriever_gpus] * service.retrievers, "Serving", remedy)
 
 
 def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
@@ -81,13 +97,16 @@ def _reader(settings: Settings) -> tuple[serve.Application | None, Any]:
     return reader.bind(replace(settings.reader, base_url=None)), ServedChat
 
 
-def _deployment(kind: type, name: str, replicas: int, gpus: float = 0, **options: Any) -> serve.Deployment:
+def _deployment(
+    kind: type, name: str, replicas: int, gpus: float = 0, *, hide_gpus: bool = False, **options: Any
+) -> serve.Deployment:
     """Declares a deployment that reserves no CPU, so that an ingest can run too. A cluster's config reserves them."""
+    variables = ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": ""} if hide_gpus else {})
     return serve.deployment(
         kind,
         name=name,
         num_replicas=replicas,
-        ray_actor_options={"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": ENVIRONMENT}},
+        ray_actor_options={"num_cpus": 0, "num_gpus": gpus, "runtime_env": {"env_vars": variables}},
         logging_config={"enable_access_log": False},
         max_constructor_retry_count=3,
         graceful_shutdown_wait_loop_s=0.2,
