@@ -84,7 +84,7 @@ class Stream:
     finish_reason: str | None = "stop"
 
 
-def function(name, id="call", **arguments):
+def function(name, id="call", /, **arguments):
     return {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 

@@ -21,7 +21,7 @@ def as_function(tool: Tool) -> dict[str, Any]:
     properties = _parameters(tool)
     required = [name for name, schema in properties.items() if not schema.get("description", "").startswith("Optional")]
     parameters = {"type": "object", "properties": properties, "required": required}
-    return {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"name": tool.name, "description": tool.function_description or tool.description, "parameters": parameters}
 
 
 def as_action(name: str, arguments: Any, tools: Sequence[Tool]) -> Action | None:

@@ -38,6 +38,7 @@ class Tool:
     is_search: bool = False
     # As a function: the JSON schema of each word of `argument`, in order. By default it takes one string.
     parameters: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    function_description: str = ""  # for a function, where `description` speaks of the form of `argument`
 
 
 def call_tool(tool: Tool, before: Trajectory, step: Step) -> Result:
@@ -80,8 +81,16 @@ def open_tool(retriever: Retriever) -> Tool:
         "Shows a page of the document that a result came from: `P0_1 7` is page 7 of P0_1's document. "
         "Use it for a neighbouring page, or, with the id alone, for a page that was removed."
     )
-    page = {"type": "integer", "description": "Optional: the page to show, as results number them."}
-    return Tool("open_page", "id page", description, partial(_open, retriever), parameters={"id": _ID, "page": page})
+    parameters = {
+        "id": {"type": "string", "description": "An earlier result's id, such as P0_1, or its `doc`."},
+        "page": {
+            "type": "integer",
+            "description": "Optional: the page's place in the file, like `page` in results, and not its printed number."
+            " Without it, that result's own page is shown again.",
+        },
+    }
+    as_function = "Shows any page of a document that a result came from. Past its end, you are told its length."
+    return Tool("open_page", "id page", description, partial(_open, retriever), False, parameters, as_function)
 
 
 def zoom_tool() -> Tool:
@@ -89,8 +98,12 @@ def zoom_tool() -> Tool:
         "Shows part of a result at a higher resolution, for small print and charts. The edges are shares of "
         "its width and height, from 0 to 1: `P0_1 0.5 0 1 0.5` is the top right quarter of P0_1."
     )
-    edges = {edge: {"type": "number"} for edge in ("left", "top", "right", "bottom")}
-    return Tool("zoom", "id left top right bottom", description, _zoom, parameters={"id": _ID} | edges)
+    edges = {edge: {"type": "number", "minimum": 0, "maximum": 1} for edge in ("left", "top", "right", "bottom")}
+    as_function = (
+        "Shows part of a result at a higher resolution, if its print is too small to read. The edges are shares of its "
+        "width and height, from its top left corner. The part gets an id of its own, which cites the same page."
+    )
+    return Tool("zoom", "id left top right bottom", description, _zoom, False, {"id": _ID} | edges, as_function)
 
 
 def _search(retriever: Retriever, settings: AgentSettings, within: Filter, query: str, episode: Trajectory) -> Result:
@@ -137,7 +150,7 @@ def _target(argument: str, episode: Trajectory) -> tuple[View, list[float]]:
     if named and named[0] in views:
         view, rest = views[named[0]], argument[named.end() :]
     elif not named and (known := [view for view in reversed(views.values()) if view.doc in argument]):
-        view = max(known, key=lambda view: len(view.doc))
+        view = min(known, key=lambda view: (argument.index(view.doc), -len(view.doc)))
         rest = argument.partition(view.doc)[2]
     else:
         raise NotFound(NOTES["no_id"])

@@ -93,5 +93,5 @@ class FreePolicy:
     def system_prompt(cls, tools: Sequence[Tool], settings: AgentSettings, given: bool = False) -> str:
         if settings.system_prompt:
             return settings.prompt_text
-        searches, limit = any(tool.is_search for tool in tools), settings.max_searches
-        return render(cls.prompt, tools=tools, searches=searches, given=given, max_searches=limit, not_found=NOT_FOUND)
+        searches, limits = any(tool.is_search for tool in tools), vars(settings)
+        return render(cls.prompt, tools=tools, searches=searches, given=given, not_found=NOT_FOUND, **limits)

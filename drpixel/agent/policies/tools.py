@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from drpixel.agent.citations import cited_ids
-from drpixel.agent.conversation import Pictures, opening, response, shown, tag_of, user_message
+from drpixel.agent.conversation import Pictures, opening, response, shown, user_message
 from drpixel.agent.function_calls import as_action, as_function, written_calls
 from drpixel.agent.policies.free import FreePolicy
 from drpixel.agent.rules import NOTICES, Rules
@@ -117,7 +117,10 @@ def _listing(episode: Trajectory, step: Step) -> str:
     if not (result := step.result):
         return step.notice
     titles = {hit.doc: hit.title for other in episode.searches if other.result for hit in other.result.hits}
-    lines = [f"{tag_of(episode, view)} {as_text(titles.get(view.doc, ''))}".rstrip() for view in result.views]
+    ids: dict[str, list[str]] = {}
+    for view in result.views:
+        ids.setdefault(view.doc, []).append(view.id)
+    lines = [f"{', '.join(names)} from “{as_text(titles.get(doc) or doc)}”" for doc, names in ids.items()]
     return "\n".join(
         filter(None, ["The next message shows:" if lines else "", *lines, as_text(result.note), step.notice])
     )

@@ -170,3 +170,11 @@ def test_the_answer_is_passed_on_as_it_is_written_with_its_marks_as_numbers(styl
     episode, _ = run([search("ants"), Stream([*words, {"content": "_0]."}])], style=style, on_delta=on_delta)
     assert episode.answer == "They dig and nest."
     assert Delta("reasoning", "So.") in deltas and Delta("answer", "They dig [1] and nest") in deltas
+
+
+def test_a_page_opens_by_its_documents_name_though_the_pages_number_names_another_document():
+    shelf, settings = Shelf({"5": ["ants"] + ["x"] * 12, "13": ["ants"]}), AgentSettings()
+    opening = {"tool_calls": [function("open_page", "id", id="5", page=13)]}
+    with ScriptedEndpoint([calls("ants"), opening, {"content": "They dig [P1_0]."}]) as endpoint:
+        episode = Agent(open_chat(endpoint.settings()), shelf, page_tools(shelf, settings), settings).run("Ants?")
+    assert [(view.doc, view.page) for view in episode.citations] == [("5", 13)]
