@@ -59,3 +59,19 @@ bench: setup
 	$(BIN)/python benchmarks/training.py credit
 	$(BIN)/python benchmarks/training.py step
 	$(BIN)/python benchmarks/training.py rollouts
+
+.PHONY: test-vllm test-gpu
+
+# vLLM holds torch and transformers at versions of its own, so it has its own environment.
+.venv-vllm/installed: pyproject.toml .python-version | $(UV)
+	$(UV) venv --quiet --allow-existing .venv-vllm
+	$(UV) pip install --python .venv-vllm --compile-bytecode -e '.[llm,dev]'
+	@touch $@
+
+# Our requests and engine arguments against vLLM's own code. It needs no GPU.
+test-vllm: .venv-vllm/installed
+	.venv-vllm/bin/pytest tests/vllm_front_end
+
+# The gpu profile with real weights, on a card of 24 GB. It leaves out tests/conftest.py, which hides the GPU.
+test-gpu: .venv-vllm/installed
+	.venv-vllm/bin/pytest --confcutdir tests/gpu --verbose tests/gpu
