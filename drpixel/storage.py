@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from drpixel.errors import DrpixelError, first_line
 
@@ -19,7 +20,9 @@ def is_remote(uri: str) -> bool:
 
 def absolute(location: str | os.PathLike[str]) -> str:
     """Normalises a location to an absolute path or URI, which workers and later runs can use."""
-    uri = os.fspath(location).removeprefix("file://")
+    uri = os.fspath(location)
+    if uri != (path := uri.removeprefix("file://")):
+        uri = path if os.path.exists(path) else unquote(path)
     return uri.rstrip("/") if is_remote(uri) else os.path.realpath(os.path.expanduser(uri))
 
 

@@ -1,6 +1,8 @@
 """Fetches a source file, and tells whether it has changed or is gone."""
 
+import errno
 import os
+import stat
 import tempfile
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +24,8 @@ def stamp(source: str) -> str:
     if is_remote(source):
         return remote_stamp(filesystem(source).info(source))
     status = os.stat(source)
+    if not stat.S_ISREG(status.st_mode):  # opening a named pipe would wait for ever
+        raise OSError(errno.EINVAL, "Not a regular file")
     # The change time also tells of an edit that keeps the size and puts the modification time back.
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 

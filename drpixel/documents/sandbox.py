@@ -112,15 +112,19 @@ def _serve() -> None:
 
 def _answer(path: str, method: str, calls: list[tuple[Any, ...]], seconds: int) -> Iterator[Any]:
     import pymupdf
+    from PIL import Image
 
     from drpixel.documents.formats import open_document
 
+    Image.MAX_IMAGE_PIXELS = None  # scans have a limit of their own, and this process one on its memory
     try:
         signal.alarm(seconds)  # unhandled, it ends this process even inside C, and even if the parent is gone
         document = open_document(path)
         for arguments in calls:
             signal.alarm(seconds)
             yield getattr(document, method)(*arguments)
+    except MemoryError:
+        yield OSError("the renderer ran out of memory on it")
     except Exception as error:
         understood = isinstance(error, BrokenFile) or (isinstance(error, OSError) and error.errno)
         yield error if understood else BrokenFile(f"it is damaged: {first_line(error)}")

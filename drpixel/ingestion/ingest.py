@@ -47,9 +47,6 @@ def ingest(
     report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
     report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
     report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
-    for listing in listings:
-        if prune and listing.unreadable:
-            log.warning("Pruning was held back, as %s could not be listed.", listing.unreadable[0].source)
     if corpus.catalog().state.untidy:
         tidy(corpus, extend_indexes)
     return report
@@ -151,16 +148,16 @@ def _part(document: NewDocument, first: int, end: int) -> Part:
 
 
 def _drop_missing(listings: Sequence[Listing], prune: bool, is_gone: Callable[[str], bool], catalog: Catalog) -> int:
-    """Forgets failures whose file is gone, and with `prune` documents too. Only a whole listing tells of that."""
+    """Forgets failures whose file is gone, and with `prune` documents too, except where a listing may hide them."""
     listed = {file.source for listing in listings for file in listing.files}
-    whole = [listing.scope for listing in listings if not listing.unreadable]
-    doubtful = [listing.scope for listing in listings if listing.unreadable]
     columns = (catalog.table[name].to_pylist() for name in ("source", "serial"))
     missing = [
         source
         for source, serial in zip(*columns, strict=True)
-        if source not in listed and (prune or not serial) and any(scope.match(source) for scope in whole)
-        if not any(scope.match(source) for scope in doubtful)
+        if source not in listed and (prune or not serial) and any(listing.scope.match(source) for listing in listings)
     ]
+    hidden = {source for source in missing if any(listing.may_hide(source) for listing in listings)}
+    if prune and hidden:
+        log.warning("Pruning spared %d documents, such as %s, that could not be listed.", len(hidden), min(hidden))
     # A listing leaves out hidden files, and those that came while this run was working.
-    return sum(bool(catalog.documents.pop(source).serial) for source in filter(is_gone, missing))
+    return sum(bool(catalog.documents.pop(source).serial) for source in filter(is_gone, set(missing) - hidden))

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -11,6 +12,7 @@ from itertools import takewhile
 from drpixel.corpus.records import Failure
 from drpixel.documents.files import File, remote_stamp, stamp
 from drpixel.documents.formats import SUFFIXES
+from drpixel.documents.records import FailureCause
 from drpixel.errors import DrpixelError, NotFound, first_line
 from drpixel.storage import absolute, filesystem, is_remote
 
@@ -20,6 +22,13 @@ class Listing:
     scope: re.Pattern[str]  # matches every source that this listing would hold if it existed
     files: list[File] = field(default_factory=list)
     unreadable: list[Failure] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)  # paths that may hold documents which could not be listed
+
+    def may_hide(self, source: str) -> bool:
+        """Whether the source may still be there, though this listing lacks it. A folder may be unmounted."""
+        if not self.files:
+            return bool(self.scope.match(source))
+        return any(f"{source}/".startswith(f"{path}/") for path in self.unseen)
 
 
 def list_sources(sources: Sequence[str | os.PathLike[str]], *, skip: str = "") -> list[Listing]:
@@ -95,20 +104,31 @@ def _hidden(name: str) -> bool:
 
 def _local(path: str, pattern: str, listing: Listing, ancestors: set[str]) -> Iterator[File]:
     if not os.path.isdir(path):
-        yield File(path, stamp(path))
+        os.stat(path)  # a source that is missing is an error of its own
+        with _noting_failure(path, listing):
+            yield File(path, stamp(path))
         return
     if (real := os.path.realpath(path)) in ancestors:
         return
     for entry in list(os.scandir(path)):
-        try:
-            if _hidden(entry.name) or not _may_match(entry.path, pattern):
-                continue
+        if _hidden(entry.name) or not _may_match(entry.path, pattern):
+            continue
+        with _noting_failure(entry.path, listing):
             if entry.is_dir():
                 yield from _local(entry.path, pattern, listing, ancestors | {real})
             elif entry.name.lower().endswith(SUFFIXES):
                 yield File(entry.path, stamp(entry.path))
-        except OSError as error:
-            listing.unreadable.append(Failure(entry.path, f"it cannot be read: {error.strerror}"))
+            elif entry.is_symlink() and not os.path.exists(entry.path):  # perhaps to a folder that is not mounted
+                listing.unseen.append(entry.path)
+
+
+@contextmanager
+def _noting_failure(path: str, listing: Listing) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        listing.unreadable.append(Failure(path, FailureCause.of(error).reason))
+        listing.unseen.append(path)
 
 
 def _remote(uri: str) -> Iterator[File]:

@@ -5,9 +5,10 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 
 _HEADINGS = {"question", "query", "corpus_id", "pdf_id"}  # one of them marks the header row
 _TITLE_ROWS = 30
+_MAX_DEPTH = 100  # of JSON arrays and objects within each other
 _NON_SPACE = re.compile(r"[^\s\ufeff]")
 # As a float, the document 2310.10 would become 2310.1.
 _JSON = json.JSONDecoder(parse_float=Decimal, parse_constant=lambda name: None, strict=False)
@@ -51,8 +53,9 @@ class Row:
         if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
             return value
         try:
-            return _JSON.decode(value if '"' in value else value.replace("'", '"'))
-        except ValueError:
+            with _within_limits(f"{self.file}, {self.place},"):
+                return _shallow(_JSON.decode(value if '"' in value else value.replace("'", '"')))
+        except json.JSONDecodeError:
             raise self.fault(f"has {name} that is not valid JSON") from None
 
     def each(self, name: str) -> list[Row]:
@@ -109,7 +112,9 @@ def _json(file: Path, text: str) -> Iterator[Row]:
     while begin := _NON_SPACE.search(text, end):
         line, start = line + text.count("\n", start, begin.start()), begin.start()
         try:
-            value, end = _JSON.raw_decode(text, start)
+            with _within_limits(f"{file}, line {line},"):
+                value, end = _JSON.raw_decode(text, start)
+                _shallow(value)
         except json.JSONDecodeError as error:
             raise DrpixelError(f"{file}, line {error.lineno}, is not valid JSON: {error.msg}.") from None
         if isinstance(value, dict) and not _HEADINGS & set(map(_field_name, value)):
@@ -118,6 +123,30 @@ def _json(file: Path, text: str) -> Iterator[Row]:
             yield from (_row(file, f"record {number}", record) for number, record in enumerate(value, 1))
         else:
             yield _row(file, f"line {line}", value)
+
+
+def _shallow(value: Any) -> Any:
+    """Returns the value, or raises RecursionError if it is too deep. JSON's parser goes deeper than Python code can."""
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        inner = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
+        if not inner:
+            return value
+        level = list(chain.from_iterable(inner))
+    raise RecursionError
+
+
+@contextmanager
+def _within_limits(place: str) -> Iterator[None]:
+    """Explains the errors of JSON that is valid but cannot be held."""
+    try:
+        yield
+    except json.JSONDecodeError:
+        raise
+    except RecursionError:
+        raise DrpixelError(f"{place} has JSON that is nested more than {_MAX_DEPTH} levels deep.") from None
+    except ValueError, ArithmeticError:
+        raise DrpixelError(f"{place} has a number with too many digits; put it in quotation marks.") from None
 
 
 def _csv(file: Path, text: str) -> Iterator[Row]:
