@@ -68,9 +68,9 @@ bench: setup
 	$(UV) pip install --python .venv-vllm --compile-bytecode -e '.[llm,dev]'
 	@touch $@
 
-# Our requests and engine arguments against vLLM's own code. It needs no GPU.
+# Our requests and engine arguments against the code of vLLM, and our models on its older transformers. It needs no GPU.
 test-vllm: .venv-vllm/installed
-	.venv-vllm/bin/pytest tests/vllm_front_end
+	.venv-vllm/bin/pytest tests/vllm_front_end tests/models/test_chat_local.py tests/training/test_credit.py tests/training/test_sft.py
 
 # The gpu profile with real weights, on a card of 24 GB. It leaves out tests/conftest.py, which hides the GPU.
 test-gpu: .venv-vllm/installed
