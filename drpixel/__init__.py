@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from drpixel.errors import DrpixelError
 
 if TYPE_CHECKING:
-    from drpixel.api import ask, ingest, search
+    from drpixel.api import ask, ingest, move, remove, search, status
 
-__all__ = ["DrpixelError", "ask", "ingest", "search"]
+__all__ = ["DrpixelError", "ask", "ingest", "move", "remove", "search", "status"]
 
 
 def __getattr__(name: str) -> Any:

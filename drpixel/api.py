@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from drpixel.config import Settings, load_settings, with_model
 from drpixel.corpus.records import IngestReport
+from drpixel.corpus.status import Listed
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.retrieval.hits import EVERYTHING, Filter, Hit, Retriever
 
 if TYPE_CHECKING:
     from drpixel.agent import Delta, Step, Trajectory
+    from drpixel.ingestion.move import MoveReport
 
 Location = str | os.PathLike[str]
 Layers = str | Path | Sequence[str | Path] | None
@@ -73,6 +75,27 @@ def ingest(
         raise UsageError("Name at least one source to ingest.")
     store, settings = open_to_build(corpus, config, overrides)
     return ingest(store, _listed(sources), settings, prune=prune, retry_failed=retry_failed, on_progress=on_progress)
+
+
+def status(
+    *, corpus: Location | None = None, limit: int | None = None, offset: int = 0, only: Listed | None = None
+) -> dict[str, Any]:
+    """Counts what the corpus holds, and lists its `contents`, what `failed` and what was `removed`, or `only` one."""
+    return Corpus(corpus).status(limit, offset, only)
+
+
+def remove(docs: Location | Sequence[Location] = (), *, corpus: Location | None = None, erase: bool = False) -> int:
+    """Takes documents out, by id or source, and returns how many. `erase` deletes their bytes at once."""
+    from drpixel.ingestion.remove import remove
+
+    return remove(Corpus(corpus), list(map(os.fspath, _listed(docs))), erase=erase)
+
+
+def move(old: Location, new: Location, *, corpus: Location | None = None) -> MoveReport:
+    """Tells the corpus that the files under `old` are now under `new`. Nothing is rendered again."""
+    from drpixel.ingestion.move import move
+
+    return move(Corpus(corpus), old, new)
 
 
 def search(

@@ -13,6 +13,8 @@ from urllib.parse import unquote
 
 from drpixel.errors import DrpixelError, first_line
 
+_FULL = re.compile("No space left on device|quota exceeded|StorageFull", re.IGNORECASE)
+
 
 def is_remote(uri: str) -> bool:
     return "://" in uri
@@ -100,7 +102,7 @@ def _s3_endpoint() -> str | None:
 
 
 @contextmanager
-def storage_errors(what: str) -> Iterator[None]:
+def storage_errors(what: str, if_full: str = "free some space") -> Iterator[None]:
     """Turns errors of Lance and s3fs into a DrpixelError. Lance raises any of three types, with Rust's trace."""
     try:
         yield
@@ -108,6 +110,8 @@ def storage_errors(what: str) -> Iterator[None]:
         from_s3fs = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))  # slow to import
         if not (from_s3fs or isinstance(error, OSError | ValueError | RuntimeError)):
             raise
+        if _FULL.search(str(error)):
+            raise DrpixelError(f"Could not {what}: the disk is full; {if_full}.") from error
         cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0].removeprefix("LanceError(IO): ")
         cause = "there is no such file" if isinstance(error, FileNotFoundError) and "Errno 2" in cause else cause
         raise DrpixelError(f"Could not {what}: {cause}.") from error

@@ -16,6 +16,7 @@ def map_here(items, stages, *, commit, wave_seconds=0, on_result=lambda result: 
 
 def library_without_ray(tmp_path, monkeypatch):
     monkeypatch.setattr("drpixel.ingestion.pipeline.resumable_map", map_here)
+    monkeypatch.setattr("drpixel.ingestion.pipeline.cluster", nullcontext)
     monkeypatch.setattr("drpixel.ingestion.ingest.cluster", nullcontext)
     monkeypatch.setattr("drpixel.ingestion.ingest.capacity", lambda: (1, 0))
     monkeypatch.setattr("drpixel.runtime.cluster.has_gpu", lambda: False)

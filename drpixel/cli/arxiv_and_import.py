@@ -66,6 +66,7 @@ def _read_ids(path: Path) -> list[str]:
 def import_(
     given: CorpusOptions,
     folder: Annotated[str, typer.Argument(metavar="DIR", help="A folder or s3:// URI with index/ and corpus/.")],
+    restore: Annotated[bool, typer.Option("--restore", help="Bring back documents that were removed.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Import the paper's released page index and images, without embedding anything."""
@@ -74,6 +75,6 @@ def import_(
 
     store = Corpus(given.corpus)
     settings = import_settings(store, given.config or (), given.overrides or ())
-    with progress_bar("pages") as progress:
-        report = import_release(store, folder, settings, on_progress=progress)
+    with progress_bar("pages", in_logs=False) as progress:
+        report = import_release(store, folder, settings, restore=restore, on_progress=progress)
     finish_ingest(report, as_json)

@@ -43,8 +43,8 @@ def list_reasons(heading: str, items: Iterable[dict[str, str]]) -> None:
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function of (done, total). Shows a bar on a terminal, and a line now and then in a log."""
+def progress_bar(unit: str, *, in_logs: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function of (done, total). Shows a bar on a terminal, else with `in_logs` a line now and then."""
     from rich import progress
 
     bar = progress.Progress(
@@ -71,7 +71,7 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
             bar.live.stop()
         elif err.is_terminal:
             bar.start()
-        if not err.is_terminal and (done == total or (task.elapsed or 0) > logged + 10):
+        if in_logs and not err.is_terminal and (done == total or (task.elapsed or 0) > logged + 10):
             logged = task.elapsed or 0
             left = f", {task.time_remaining:.0f} s left" if task.time_remaining else ""
             err.print(f"{done}/{total} {unit}{left}")

@@ -12,8 +12,10 @@ from typing import Any
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from drpixel.corpus.records import Document, VectorSpace
+from drpixel.corpus.relocation import former_location, relocated
 from drpixel.runtime.lance_table import header, versioned
 
 _TYPES: dict[object, pa.DataType] = {
@@ -23,6 +25,8 @@ _TYPES: dict[object, pa.DataType] = {
     tuple[str, ...]: pa.list_(pa.string()),
 }
 FIELDS = [pa.field(column.name, _TYPES[column.type]) for column in fields(Document)]
+_IS_REMOVED = (pc.field("serial") == 0) & (pc.field("reason") == "")
+_OPTIONAL = ("location", "unpurged_since")  # stored beside the rest of the state, where any release can ignore them
 
 
 @dataclass
@@ -38,11 +42,13 @@ class State:
     retired: dict[str, float] = field(default_factory=dict)  # vector tables, and since when they are unused
     untidy: bool = False  # whether upkeep is due
     arxiv: dict[str, Any] = field(default_factory=dict)  # the harvest's watermarks and retries
+    location: str = ""  # where the corpus was at its last change
+    unpurged_since: float = 0  # since when its files or indexes have held deleted rows
 
     @classmethod
     def of(cls, dataset: lance.LanceDataset) -> State:
-        stored = header(dataset)["state"]
-        state = cls(**stored)
+        stored = (whole := header(dataset))["state"]
+        state = cls(**stored, **{name: whole[name] for name in _OPTIONAL if name in whole})
         state.space, state.next_space = (
             stored[name] and VectorSpace(**stored[name]) for name in ("space", "next_space")
         )
@@ -51,7 +57,9 @@ class State:
         return state
 
     def schema(self) -> pa.Schema:
-        return versioned(FIELDS, state=asdict(self))
+        state = asdict(self)
+        optional = {name: state.pop(name) for name in _OPTIONAL}
+        return versioned(FIELDS, state=state, **optional)
 
     def remembered(self) -> dict[str, Any]:
         """The settings that the corpus was built with, as a layer for `load_settings`."""
@@ -59,19 +67,43 @@ class State:
 
 
 class Catalog:
-    """One version of the catalog. Changes to `state` and `documents` are saved only inside `Corpus.update`."""
+    """One version of the catalog. `state`, `documents` and `removed` are saved only inside `Corpus.update`."""
 
-    def __init__(self, dataset: lance.LanceDataset) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: lance.LanceDataset, location: str) -> None:
+        self.dataset, self.location = dataset, location
         self.state = State.of(dataset)
+
+    def is_current(self) -> bool:
+        return self.dataset.latest_version == self.dataset.version
+
+    @cached_property
+    def _rows(self) -> pa.Table:
+        """Every row, with the present source of each file that was moved or copied along with the corpus."""
+        rows = self.dataset.to_table().combine_chunks()
+        if self.state.location == self.location:
+            return rows
+        stamps = dict(zip(rows["source"].to_pylist(), rows["stamp"].to_pylist(), strict=True))
+        old = self.state.location or former_location(stamps, self.location)
+        moves = relocated(stamps, old, self.location) if old != self.location else {}
+        return rows.set_column(0, FIELDS[0], [[moves.get(source, source) for source in stamps]]) if moves else rows
+
+    @cached_property
+    def removed_table(self) -> pa.Table:
+        return self._rows.filter(_IS_REMOVED)
 
     @cached_property
     def table(self) -> pa.Table:
-        return self.dataset.to_table().combine_chunks()
+        """The documents that are stored or have failed."""
+        return self._rows.filter(~_IS_REMOVED).combine_chunks() if self.removed_table.num_rows else self._rows
 
     @cached_property
     def _stored(self) -> dict[str, Document]:
-        return {document.source: document for document in as_documents(self.table)}
+        return _by_source(self.table)
+
+    @cached_property
+    def removed(self) -> dict[str, Document]:
+        """The records of removed documents, by source. One is dropped when a document takes its source."""
+        return _by_source(self.removed_table)
 
     @cached_property
     def documents(self) -> dict[str, Document]:
@@ -80,9 +112,10 @@ class Catalog:
 
     def changes(self) -> pa.Table | None:
         """The table to commit as the next version, or None if nothing has changed."""
-        table, before = self.table, State.of(self.dataset)
-        if "documents" in vars(self) and self.documents != self._stored:
-            rows = sorted(self.documents.values(), key=lambda document: document.doc)
+        table, before = self._rows, State.of(self.dataset)
+        is_edited = "documents" in vars(self) and self.documents != self._stored
+        if is_edited or ("removed" in vars(self) and self.removed != _by_source(self.removed_table)):
+            rows = sorted((self.removed | self.documents).values(), key=lambda document: document.doc)
             columns = [[getattr(row, column.name) for row in rows] for column in FIELDS]
             table = pa.table(columns, schema=pa.schema(FIELDS))
         elif self.state == before:
@@ -91,7 +124,12 @@ class Catalog:
         live_serials = {0, *table["serial"].to_pylist(), *self.state.claims}
         self.state.dead |= dict.fromkeys(old_serials - live_serials, time.time())
         self.state.untidy |= bool(self.state.dead)
+        self.state.location = self.location
         return table.replace_schema_metadata(self.state.schema().metadata)
+
+
+def _by_source(table: pa.Table) -> dict[str, Document]:
+    return {document.source: document for document in as_documents(table)}
 
 
 def as_documents(table: pa.Table) -> list[Document]:

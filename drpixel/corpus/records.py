@@ -8,7 +8,10 @@ Channel = Literal["image", "text"]
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """One source file. With both pages and a `reason`, its latest version failed and an earlier one stays."""
+    """One source file. With both pages and a `reason`, its latest version failed and an earlier one stays.
+
+    With neither, it was removed, and the row keeps it out of later ingests.
+    """
 
     source: str
     doc: str
@@ -50,3 +53,4 @@ class IngestReport:
     removed: int = 0
     pages: int = 0  # stored by this run
     failed: list[Failure] = field(default_factory=list)
+    skipped: int = 0  # removed earlier

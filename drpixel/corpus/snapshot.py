@@ -36,7 +36,7 @@ class Snapshot:
 
     def is_current(self) -> bool:
         with self.corpus.reading():
-            return self.catalog.dataset.latest_version == self.catalog.dataset.version
+            return self.catalog.is_current()
 
     @cached_property
     def rows(self) -> dict[int, int]:

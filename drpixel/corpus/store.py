@@ -1,21 +1,26 @@
 """A corpus: where its tables are, and how it is created and changed."""
 
+import fcntl
 import logging
 import os
 import random
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import lance
 
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.records import Channel, VectorSpace
+from drpixel.corpus.status import Listed, status_of
 from drpixel.corpus.tables import IMAGES, PAGES, vector_schema
 from drpixel.errors import DrpixelError
 from drpixel.runtime.lance_table import Table
 from drpixel.storage import absolute, filesystem, storage_errors
+
+_IF_FULL = "free some space, for instance with `drpixel remove --erase`"
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +47,10 @@ class Corpus:
         tables = (Table(f"{folder}/{path.rpartition('/')[2]}") for path in paths if path.endswith(".lance"))
         return [table for table in tables if table.exists()]
 
+    def page_tables(self, state: State) -> list[Table]:
+        """Every table in use whose rows belong to documents, the largest first."""
+        return [self.images, self.pages, *self.vector_tables(state.space, state.next_space), *self.derived_tables()]
+
     def exists(self) -> bool:
         with self.reading():
             return self.documents.exists()
@@ -49,7 +58,7 @@ class Corpus:
     def catalog(self, session: lance.Session | None = None) -> Catalog:
         with self.reading():
             try:
-                return Catalog(self.documents.open(session))
+                return Catalog(self.documents.open(session), self.uri)
             except FileNotFoundError:
                 raise DrpixelError(f"There is no corpus at {self.uri}; build one with `drpixel ingest`.") from None
 
@@ -61,7 +70,7 @@ class Corpus:
                 create_indexes(table)
             if state.space:
                 self.create_space(state.space, create_indexes)
-            self.documents.create(state.schema())
+            self.documents.create(replace(state, location=self.uri).schema())
         log.info("New corpus at %s, with the %s profile.", self.uri, state.profile)
 
     def create_space(self, space: VectorSpace, create_indexes: Callable[[Table], None]) -> None:
@@ -74,35 +83,41 @@ class Corpus:
         for attempt in range(100):
             catalog = self.catalog()
             with self.writing():
-                result = change(catalog)
-                rows = catalog.changes()
-                if rows is None or self.documents.replace(rows, catalog.dataset.version):
-                    return result
+                try:
+                    result = change(catalog)
+                    rows = catalog.changes()
+                    if rows is None or self.documents.replace(rows, catalog.dataset.version):
+                        return result
+                except (OSError, ValueError) as error:  # an erasure deletes a version as soon as it is replaced
+                    if "not found" not in str(error).lower() or catalog.is_current():
+                        raise
             time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
         raise DrpixelError(f"Too many writers are changing {self.uri} at once; run this again.")
 
-    def status(self) -> dict[str, Any]:
-        catalog = self.catalog()
+    def status(self, limit: int | None = None, offset: int = 0, only: Listed | None = None) -> dict[str, Any]:
         with self.reading():
-            documents = catalog.documents.values()
-        return {
-            "corpus": self.uri,
-            "documents": sum(1 for document in documents if document.serial),
-            "pages": sum({document.serial: document.pages for document in documents}.values()),
-            "failed": [{"source": row.source, "reason": row.reason} for row in documents if row.reason],
-            "profile": catalog.state.profile,
-            "embedder": catalog.state.space and catalog.state.space.embedder["model"],
-            "channels": ["keywords", *(catalog.state.space.channels if catalog.state.space else ())],
-            "reindexing": catalog.state.next_space and catalog.state.next_space.embedder["model"],
-            "contents": [
-                {"doc": row.doc, "source": row.source, "pages": row.pages, "title": row.title}
-                for row in documents
-                if row.serial
-            ],
-        }
+            return status_of(self.catalog(), limit, offset, only)
 
     def reading(self) -> AbstractContextManager[None]:
         return storage_errors(f"read the corpus at {self.uri}")
 
-    def writing(self) -> AbstractContextManager[None]:
-        return storage_errors(f"write to the corpus at {self.uri}")
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self.lock(), storage_errors(f"write to the corpus at {self.uri}", if_full=_IF_FULL):
+            yield
+
+    @contextmanager
+    def lock(self, *, exclusive: bool = False) -> Iterator[bool]:
+        """Locks the corpus, and yields whether that worked. It never does in an object store.
+
+        Writers share the lock while they have uncommitted files. An exclusive lock is not waited for.
+        """
+        access, kind = (os.O_RDWR, fcntl.LOCK_EX | fcntl.LOCK_NB) if exclusive else (os.O_RDONLY, fcntl.LOCK_SH)
+        with ExitStack() as stack:
+            try:
+                stack.callback(os.close, file := os.open(f"{self.uri}/.lock", access | os.O_CREAT, 0o666))
+                fcntl.flock(file, kind)
+                is_held = True
+            except OSError:
+                is_held = False
+            yield is_held

@@ -9,6 +9,7 @@ from drpixel.corpus.batch import Batch
 from drpixel.corpus.catalog import Catalog
 from drpixel.corpus.doc_ids import free_name
 from drpixel.corpus.records import Document, IngestReport, VectorSpace
+from drpixel.corpus.removals import Removals
 from drpixel.corpus.store import Corpus
 from drpixel.documents.files import File
 from drpixel.documents.records import Description, FailureCause
@@ -34,6 +35,7 @@ class Writer:
         self.corpus, self.space, self._report = corpus, space, report
         self.expected: dict[int, NewDocument] = {}  # by serial, until they are published
         self._handled: Counter[int] = Counter()
+        self.failed = 0  # files
 
     def expect(self, new_documents: Iterable[NewDocument]) -> None:
         self.expected |= {new.serial: new for new in new_documents}
@@ -63,6 +65,7 @@ class Writer:
             self._report.added += counts["added"]
             self._report.updated += counts["updated"]
             self._report.pages += counts["pages"]
+            self.failed += counts["failed"]
 
     def _claim(self, new_documents: Sequence[NewDocument]) -> None:
         def claim(catalog: Catalog) -> None:
@@ -81,17 +84,21 @@ def _publish(catalog: Catalog, new_documents: Sequence[NewDocument], space: Vect
     documents, state = catalog.documents, catalog.state
     stored = {document.content: document for document in documents.values() if document.serial}
     taken = {document.doc for document in documents.values()}
+    removals = Removals(catalog)
     counts: Counter[str] = Counter()
     for new in new_documents:
         claimed = state.claims.pop(new.serial, None)
         if new.serial and not claimed:
             state.dead[new.serial] = time.time()
         rows = stored.get(new.content)
-        if rows is None and claimed and not new.trouble and state.space == space:
+        records = {file: removals.keeping_out(file, new.content, new.trouble) for file in new.files}
+        catalog.removed |= {file.source: record for file, record in records.items() if record}
+        files = [file for file, record in records.items() if not record]
+        if files and rows is None and claimed and not new.trouble and state.space == space:
             rows = Document("", "", "", new.content, new.serial, new.pages, new.title)
             counts["pages"] += new.pages
             state.untidy = True
-        for file in new.files:
+        for file in files:
             before = documents.get(file.source)
             if rows and not (before and before.serial) and new.moved.get(file.source) in documents:
                 before = documents.pop(new.moved[file.source])
@@ -99,6 +106,7 @@ def _publish(catalog: Catalog, new_documents: Sequence[NewDocument], space: Vect
             taken.add(before.doc)
             if rows is None:
                 documents[file.source] = _failed(before, file, new.trouble or _CONFLICT)
+                counts["failed"] += 1
                 continue
             documents[file.source] = _published(before, file, rows)
             if (before.source, before.content) != (file.source, rows.content):

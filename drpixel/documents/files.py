@@ -1,6 +1,7 @@
 """Fetches a source file, and tells whether it has changed or is gone."""
 
 import errno
+import hashlib
 import os
 import stat
 import tempfile
@@ -18,6 +19,7 @@ class File:
     stamp: str  # changes when the file does, and is known without reading it
     doc: str = ""  # the id that it should get, if not its stem
     description: Description | None = None  # if known from elsewhere
+    named: bool = True  # by the user; else it was found in a folder or by a glob
 
 
 def stamp(source: str) -> str:
@@ -55,6 +57,11 @@ class Fetcher:
                 raise OSError(first_line(error)) from error
             self._held = source, version
         return self._copy.name
+
+
+def content_of(path: str) -> str:
+    with open(path, "rb") as data:
+        return hashlib.file_digest(data, "sha256").hexdigest()
 
 
 def require_unchanged(source: str, version: str) -> None:

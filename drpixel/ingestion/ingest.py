@@ -5,21 +5,24 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 
 from drpixel.config import Settings
 from drpixel.corpus.catalog import Catalog, State
+from drpixel.corpus.disk_reserve import keep_reserve
 from drpixel.corpus.doc_ids import with_names
 from drpixel.corpus.records import Document, Failure, IngestReport
+from drpixel.corpus.removals import Removals
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import new_serials
-from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.upkeep import tidy_if_due
 from drpixel.corpus.writer import NewDocument, Writer
 from drpixel.documents.files import File, is_gone
 from drpixel.errors import UsageError
 from drpixel.index import create_indexes, extend_indexes
 from drpixel.index.embedding import describe, plan
+from drpixel.index.imported_vectors import require_same_weights_on_worker
 from drpixel.index.vector_spaces import require_same_vectors
 from drpixel.ingestion.inspect_files import FileInfo, are_many, inspect_files
 from drpixel.ingestion.pipeline import packed, write_documents
@@ -43,12 +46,12 @@ def ingest(
     on_progress: Progress | None = None,
 ) -> IngestReport:
     listings = list_sources(sources, skip=f"{corpus.uri}/arxiv")
-    files = {file.source: file for listing in listings for file in listing.files}
+    found = [file for listing in listings for file in listing.files]
+    files = {file.source: file for file in found} | {file.source: file for file in found if file.named}
     report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
     report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
     report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
-    if corpus.catalog().state.untidy:
-        tidy(corpus, extend_indexes)
+    tidy_if_due(corpus, extend_indexes)
     return report
 
 
@@ -62,24 +65,31 @@ def ingest_files(
 ) -> IngestReport:
     """Ingests the new and changed files. Creates the corpus if need be, and leaves upkeep to the caller."""
     catalog = corpus.catalog() if corpus.exists() else None
-    documents = catalog.documents if catalog else {}
+    documents, removed = (catalog.documents, catalog.removed) if catalog else ({}, {})
     if catalog:
         _require_same_build(catalog.state, settings)
-    changed = [file for file in files if _needs_ingest(file, documents.get(file.source), retry_failed)]
+    changed = [
+        replace(file, doc=record.doc) if record else file
+        for file in files
+        if (record := removed.get(file.source)) is None or file.named or file.stamp != record.stamp
+        if _needs_ingest(file, documents.get(file.source), retry_failed)
+    ]
     report = IngestReport()
     if changed or not catalog:
         with cluster() if not catalog or are_many(changed) else nullcontext():  # to start it only once
-            state = catalog.state if catalog else _create(corpus, settings)
+            catalog = catalog or _create(corpus, settings)
             infos = inspect_files(with_names(changed, documents), settings)
-            writer = Writer(corpus, state.space, report)
-            settled, new = _triage(infos, documents)
+            writer = Writer(corpus, catalog.state.space, report)
+            settled, new = _triage(infos, catalog)
             writer.publish(settled)
             if new:
                 _render(writer, new, settings, on_progress)
-        documents = corpus.catalog().documents
+        catalog = corpus.catalog()
+        documents, removed = catalog.documents, catalog.removed
     rows = [documents[file.source] for file in files if file.source in documents]
     report.failed = [Failure(row.source, row.reason) for row in rows if row.reason]
-    report.unchanged = len(files) - report.added - report.updated - len(report.failed)
+    report.skipped = sum(file.source in removed for file in files)
+    report.unchanged = len(files) - report.added - report.updated - len(report.failed) - report.skipped
     return report
 
 
@@ -87,12 +97,13 @@ def _needs_ingest(file: File, known: Document | None, retry_failed: bool) -> boo
     return known is None or known.stamp != file.stamp or (bool(known.reason) and (known.transient or retry_failed))
 
 
-def _create(corpus: Corpus, settings: Settings) -> State:
+def _create(corpus: Corpus, settings: Settings) -> Catalog:
     space = describe(settings.embedder) if settings.embedder else None
     corpus.create(State(settings.profile, asdict(settings.render), space), create_indexes)
-    state = corpus.catalog().state
-    _require_same_build(state, settings)  # another process may have been first
-    return state
+    keep_reserve(corpus)
+    catalog = corpus.catalog()
+    _require_same_build(catalog.state, settings)  # another process may have been first
+    return catalog
 
 
 def _require_same_build(state: State, settings: Settings) -> None:
@@ -105,17 +116,18 @@ def _require_same_build(state: State, settings: Settings) -> None:
             )
 
 
-def _triage(
-    infos: Sequence[FileInfo], documents: dict[str, Document]
-) -> tuple[list[NewDocument], list[tuple[NewDocument, bool]]]:
+def _triage(infos: Sequence[FileInfo], catalog: Catalog) -> tuple[list[NewDocument], list[tuple[NewDocument, bool]]]:
     """Splits files into documents that need no rendering, and those that do, each with whether it looks scanned."""
+    documents, removals = catalog.documents, Removals(catalog)
     sources_by_content = defaultdict(list)
     for document in documents.values():
         sources_by_content[document.content].append(document.source)
     settled = [NewDocument([info.file], trouble=info.trouble) for info in infos if info.trouble]
     files_by_content = defaultdict(list)
     for info in infos:
-        if info.outline:
+        if info.outline and removals.keeping_out(info.file, info.content, None):
+            settled.append(NewDocument([info.file], info.content))
+        elif info.outline:
             if info.outline.dynamic_form:
                 log.warning("%s is a dynamic XFA form, whose fields cannot be drawn.", info.file.source)
             files_by_content[info.content, info.outline].append(info.file)
@@ -136,6 +148,7 @@ def _render(
     documents = [document for document, _ in new]
     total = sum(document.pages for document in documents)
     with cluster():
+        require_same_weights_on_worker(writer.corpus, writer.space)
         stages, size = plan(partial(render_task, writer.corpus, settings, writer.space), writer.space, settings)
         size = min(size, max(_SCAN_COST, total // (2 * capacity()[0])))  # a small job still reaches every core
         work = ((document, document.pages, _SCAN_COST if scanned else 1) for document, scanned in new)

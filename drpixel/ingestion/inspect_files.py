@@ -1,6 +1,5 @@
 """Finds out what new or changed files hold, before anything is rendered."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import partial
 
 from drpixel.config import Settings
 from drpixel.corpus.tables import MAX_PAGES
-from drpixel.documents.files import File
+from drpixel.documents.files import File, content_of
 from drpixel.documents.records import BrokenFile, FailureCause, Outline
 from drpixel.documents.sandbox import thread_tools
 from drpixel.runtime.pipeline import Stage, resumable_map
@@ -53,8 +52,7 @@ def _inspect(file: File, settings: Settings) -> FileInfo:
     fetch, renderer = thread_tools(settings.ingest.page_seconds)
     try:
         path = fetch(file.source, file.stamp)
-        with open(path, "rb") as data:
-            content = hashlib.file_digest(data, "sha256").hexdigest()
+        content = content_of(path)
         outline = renderer.outline(path, settings.render)
         if outline.pages > MAX_PAGES:
             raise BrokenFile(f"it has {outline.pages} pages, and the limit is {MAX_PAGES}; split it")

@@ -10,6 +10,8 @@ from drpixel.corpus.upkeep import tidy
 from drpixel.corpus.writer import NewDocument, Writer
 from drpixel.errors import DrpixelError
 from drpixel.index import extend_indexes
+from drpixel.ingestion.metrics import reporting
+from drpixel.runtime.cluster import cluster
 from drpixel.runtime.pipeline import Progress, Stage, resumable_map
 
 _UPKEEP_SECONDS = 600
@@ -25,16 +27,20 @@ def write_documents(
 ) -> None:
     """Runs the tasks and commits their batches, which together must hold every page of `new_documents`."""
     writer.expect(new_documents)
-    count, tidied = counting(sum(new.pages for new in new_documents), on_progress), time.monotonic()
+    done, total = 0, sum(new.pages for new in new_documents)
+    count, tidied = counting(total, on_progress), time.monotonic()
 
     def on_batch(batch: Batch) -> None:
-        nonlocal tidied
+        nonlocal done, tidied
+        done += sum(batch.handled.values())
         count(batch)
         if time.monotonic() > tidied + _UPKEEP_SECONDS:  # not in `commit`, which Ctrl-C waits for
             tidy(writer.corpus, extend_indexes)
             tidied = time.monotonic()
 
-    resumable_map(tasks, stages, commit=writer.commit, wave_seconds=wave_seconds, on_result=on_batch)
+    # The lock keeps an erasure from the files that workers have written, until they are committed.
+    with cluster(), writer.corpus.lock(), reporting(total, lambda: (done, writer.failed)):
+        resumable_map(tasks, stages, commit=writer.commit, wave_seconds=wave_seconds, on_result=on_batch)
     if left := [new.files[0].source for new in writer.expected.values()]:
         raise DrpixelError(f"Not every page of {left[0]} came back from the workers; run this again.")
 

@@ -51,7 +51,7 @@ def list_source(source: str | os.PathLike[str], *, skip: str = "") -> Listing:
 
     if not os.fspath(source):
         raise DrpixelError("A source is empty; name a file, a folder or a glob.")
-    uri = _locate(source)
+    uri = locate(source)
     try:
         is_glob = glob.has_magic(uri) and not filesystem(uri).exists(uri)
         root = uri[: uri.rindex("/", 0, len(re.split(r"[*?\[]", uri)[0]))] if is_glob else uri
@@ -81,7 +81,7 @@ def _may_match(path: str, pattern: str) -> bool:
     return all(map(fnmatchcase, path.split("/"), fixed, strict=False))
 
 
-def _locate(source: str | os.PathLike[str]) -> str:
+def locate(source: str | os.PathLike[str]) -> str:
     """The source's absolute address. A link to a file keeps its own name, as it does when its folder is listed."""
     uri = os.fspath(source)
     if is_remote(uri) or not os.path.isfile(uri):
@@ -117,7 +117,7 @@ def _local(path: str, pattern: str, listing: Listing, ancestors: set[str]) -> It
             if entry.is_dir():
                 yield from _local(entry.path, pattern, listing, ancestors | {real})
             elif entry.name.lower().endswith(SUFFIXES):
-                yield File(entry.path, stamp(entry.path))
+                yield File(entry.path, stamp(entry.path), named=False)
             elif entry.is_symlink() and not os.path.exists(entry.path):  # perhaps to a folder that is not mounted
                 listing.unseen.append(entry.path)
 
@@ -140,4 +140,4 @@ def _remote(uri: str) -> Iterator[File]:
     for path, info in store.find(uri, detail=True).items():
         inner = path[len(root) :]
         if inner.lower().endswith(SUFFIXES) and not any(map(_hidden, inner.split("/"))):
-            yield File(uri + inner, remote_stamp(info))
+            yield File(uri + inner, remote_stamp(info), named=False)

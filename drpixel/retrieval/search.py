@@ -17,6 +17,7 @@ from drpixel.documents.page import Box, Page
 from drpixel.documents.text import clean
 from drpixel.errors import UsageError
 from drpixel.index import INDEXES
+from drpixel.index.imported_vectors import require_same_weights
 from drpixel.index.query import Query, Scope
 from drpixel.index.vector_spaces import query_encoder, require_same_vectors
 from drpixel.models.encoders import Encoder, Vectors
@@ -93,7 +94,8 @@ class Searcher:
     def encoder(self, space: VectorSpace) -> Encoder:
         with self._loading:
             if space.name not in self._encoders:
-                self._encoders = {space.name: query_encoder(space)}
+                require_same_weights(self._corpus, space, encoder := query_encoder(space))
+                self._encoders = {space.name: encoder}
             return self._encoders[space.name]
 
     def encode(self, space: VectorSpace, query: str | bytes) -> Vectors:

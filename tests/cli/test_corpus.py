@@ -29,7 +29,15 @@ def test_the_commands_print_their_json_and_exit_statuses(tmp_path, ray_cluster):
     (tmp_path / "pdfs/empty.pdf").touch()
     failed = [{"source": str(tmp_path / "pdfs/empty.pdf"), "reason": "the file is empty"}]
     report = drpixel_json("ingest", "pdfs", cwd=tmp_path, status=3)
-    assert report == {"added": 1, "updated": 0, "unchanged": 0, "removed": 0, "pages": 2, "failed": failed}
+    assert report == {
+        "added": 1,
+        "updated": 0,
+        "unchanged": 0,
+        "removed": 0,
+        "pages": 2,
+        "failed": failed,
+        "skipped": 0,
+    }
     [hit] = drpixel_json("search", "pears", "-k", 1, cwd=tmp_path)
     assert (hit["doc"], hit["source"], hit["page"]) == (source.stem, str(source), 2) and hit["score"] > 0
     status = drpixel_json("status", env=os.environ | {"DRPIXEL_CORPUS": str(tmp_path / "corpus")})

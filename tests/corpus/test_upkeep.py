@@ -51,7 +51,7 @@ def test_indexes_follow_the_corpus_and_small_files_are_merged(library, monkeypat
         assert {index.num_rows_indexed for index in table.describe_indices()} == {150}
 
     library.write("new.pdf", "Lava pours from the crater.")
-    monkeypatch.setattr("drpixel.ingestion.ingest.tidy", lambda *_: None)
+    monkeypatch.setattr("drpixel.ingestion.ingest.tidy_if_due", lambda *_: None)
     library.ingest()
     assert library.found("lava", 1, overrides="search.text=0") == [("new", 1)]
     assert library.found("volcano", 1, overrides="search.keywords=0") == [("new", 1)]

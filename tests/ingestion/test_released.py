@@ -75,7 +75,7 @@ def test_each_released_vector_finds_its_own_page(corpus, tmp_path, ray_cluster, 
 
     report = drpixel_json("import", release.folder, "--corpus", corpus.uri)
 
-    assert report == {"added": 3, "updated": 0, "unchanged": 0, "removed": 0, "pages": 6, "failed": []}
+    assert report == {"added": 3, "updated": 0, "unchanged": 0, "removed": 0, "pages": 6, "failed": [], "skipped": 0}
     assert (corpus.status()["profile"], corpus.status()["embedder"]) == ("paper", "Qwen/Qwen3-VL-Embedding-8B")
     searcher = Searcher(*api.open_corpus(corpus.uri))
     searcher.encode = lambda space, query: release.vectors[int(query)].astype(np.float32)

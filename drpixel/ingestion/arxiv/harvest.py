@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from drpixel.config import Settings
 from drpixel.corpus.records import Failure, IngestReport
 from drpixel.corpus.store import Corpus
-from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.upkeep import tidy_if_due
 from drpixel.errors import UsageError
 from drpixel.index import extend_indexes
 from drpixel.ingestion.arxiv import client
@@ -71,8 +71,7 @@ def harvest(
         for paper_id, row in stored.rows().items()
         if row.reason and (paper_id in downloader.seen or not only_ids)
     ]
-    if corpus.catalog().state.untidy:
-        tidy(corpus, extend_indexes)
+    tidy_if_due(corpus, extend_indexes)
     return report
 
 

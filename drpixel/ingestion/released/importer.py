@@ -20,7 +20,7 @@ from drpixel.corpus.doc_ids import with_names
 from drpixel.corpus.records import Failure, IngestReport, VectorSpace
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import image_rows, new_serials, page_rows, vector_rows
-from drpixel.corpus.upkeep import tidy
+from drpixel.corpus.upkeep import tidy_if_due
 from drpixel.corpus.writer import NewDocument, Writer
 from drpixel.documents.files import File, stamp
 from drpixel.documents.records import BrokenFile, FailureCause
@@ -55,15 +55,21 @@ def import_settings(corpus: Corpus, config: Sequence[str | Path] = (), overrides
 
 
 def import_release(
-    corpus: Corpus, folder: str | Path, settings: Settings, *, on_progress: Progress | None = None
+    corpus: Corpus,
+    folder: str | Path,
+    settings: Settings,
+    *,
+    restore: bool = False,
+    on_progress: Progress | None = None,
 ) -> IngestReport:
+    """Imports what the corpus lacks. Documents that were removed from it come back only with `restore`."""
     if settings.profile != "paper" or settings.embedder is None:
         raise UsageError("An import takes the paper profile, and the embedder that made the release's vectors.")
     release = read_release(absolute(folder))
     space = _space(corpus, settings, settings.embedder, release.matrix.dimension)
     report = IngestReport()
     writer = Writer(corpus, space, report)
-    missing = _missing_documents(corpus, release)
+    missing = _missing_documents(corpus, release, restore)
     writer.publish([document for document, _ in missing if document.trouble])
     new = [(document, rows) for document, rows in missing if not document.trouble]
     if new:
@@ -75,14 +81,15 @@ def import_release(
         write_documents(writer, documents, tasks, [Stage(lambda: read)], settings.ingest.commit_seconds, on_progress)
     catalog = corpus.catalog()
     reasons = {source: row.reason for source, row in catalog.documents.items() if row.reason}
-    report.unchanged = sum(entry.source not in reasons for entry in release.entries) - report.added - report.updated
+    report.skipped = sum(entry.source in catalog.removed for entry in release.entries)
+    unfailed = sum(entry.source not in reasons for entry in release.entries)
+    report.unchanged = unfailed - report.added - report.updated - report.skipped
     report.failed = [
         Failure(entry.source, reason)
         for entry in release.entries
         if (reason := reasons.get(entry.source, entry.left_out))
     ]
-    if catalog.state.untidy:
-        tidy(corpus, extend_indexes)
+    tidy_if_due(corpus, extend_indexes)
     return report
 
 
@@ -99,16 +106,17 @@ def _space(corpus: Corpus, settings: Settings, embedder: EmbedderSettings, dimen
     return space
 
 
-def _missing_documents(corpus: Corpus, release: Release) -> list[tuple[NewDocument, Rows]]:
+def _missing_documents(corpus: Corpus, release: Release, restore: bool) -> list[tuple[NewDocument, Rows]]:
     """The release's documents that the corpus lacks. A broken one is tried again once its files have changed."""
-    documents = corpus.catalog().documents
+    catalog = corpus.catalog()
+    documents, removed = catalog.documents, {} if restore else catalog.removed
     serials = new_serials(document.serial for document in documents.values())
     with storage_errors("list the release's files"):
         shards, vectors = [_shard(uri) for uri in release.shards], stamp(release.matrix.uri)
     files = with_names((File(entry.source, "", entry.doc) for entry in release.entries), documents)
     missing = []
     for entry, file in zip(release.entries, files, strict=True):
-        rows, known = entry.rows, documents.get(entry.source)
+        rows, known = entry.rows, documents.get(entry.source) or removed.get(entry.source)
         content = _digest(entry.source, rows["page"].tolist(), rows["size"].tolist())
         if known and known.content == content and not known.reason:
             continue
