@@ -1,6 +1,5 @@
 """A corpus as it was at one moment: whole documents only, whatever writers do meanwhile."""
 
-import difflib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import lance
 import pyarrow as pa
 
 from drpixel.corpus.catalog import as_documents
+from drpixel.corpus.doc_ids import nearest_id
 from drpixel.corpus.records import Document
 from drpixel.corpus.store import Corpus
 from drpixel.corpus.tables import MAX_PAGES, blocks_of, images_at, one_of
@@ -49,8 +49,8 @@ class Snapshot:
 
     def row_of(self, doc: str) -> int:
         if doc not in self._rows_by_doc:
-            near = difflib.get_close_matches(doc[:200], self._rows_by_doc, n=1)
-            hint = f"did you mean {near[0]!r}?" if near else "`drpixel status` lists them."
+            near = nearest_id(doc[:200], self._rows_by_doc, self.catalog.table["doc"])
+            hint = f"did you mean {near!r}?" if near else "`drpixel status` lists them."
             raise NotFound(f"The corpus has no document {doc!r}; {hint}")
         return self._rows_by_doc[doc]
 
