@@ -4,7 +4,7 @@ UV := .uv/bin/uv
 PAPERS ?= $(DRPIXEL_TEST_DATA)/papers
 WORK ?= runs/bench
 
-.PHONY: setup demo lint extras test bench
+.PHONY: setup demo lint extras test check bench
 
 setup: .venv/installed
 
@@ -38,8 +38,13 @@ extras: setup
 		$(UV) pip compile --quiet --python .venv --python-platform x86_64-manylinux_2_36 --extra $$extra pyproject.toml >/dev/null || exit 1; \
 	done
 
+# Two workers, as much of a test's time goes in waiting for one process to start.
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# Lint, and the tests that need neither Ray nor a model.
+check: lint
+	$(BIN)/pytest --numprocesses 2 -m 'not slow'
 
 # An estimated 80 minutes on two cores, and 25 GB of disk. PAPERS is a folder of real PDFs with 300 pages or more.
 bench: setup

@@ -39,6 +39,15 @@ def pytest_configure():
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that `make check` leaves out, and gives one worker a whole folder, to share its servers."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.relative_to(Path(__file__).parent).parts[0]))
+        if {"ray_cluster", "minio", "tiny_models"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def test_data():
     folder = os.environ.get("DRPIXEL_TEST_DATA")

@@ -42,13 +42,14 @@ def test_a_serve_config_fits_rays_schema_and_the_application(path, tmp_path, mon
 
     from drpixel.corpus.catalog import State
     from drpixel.corpus.store import Corpus
+    from drpixel.index import create_indexes
 
     written = yaml.safe_load(path.read_text())
     [config] = ServeDeploySchema.model_validate(written).applications
     for deployment, given in zip(config.deployments, written["applications"][0]["deployments"], strict=True):
         assert set(given) <= set(type(deployment).model_fields)  # the schema passes over a misspelt key
 
-    Corpus(tmp_path).create(State(path.stem, {}))
+    Corpus(tmp_path).create(State(path.stem, {}), create_indexes)
     monkeypatch.setenv("DRPIXEL_CORPUS", str(tmp_path))
     application = import_attr(config.import_path)(config.args | {"set": ["service.engine=transformers"]})
     deployments = build_app(application, name=config.name, make_deployment_handle=lambda *_: None).deployments

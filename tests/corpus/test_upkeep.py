@@ -33,7 +33,7 @@ def before_first(monkeypatch, owner, name, interruption):
 def before_publishing(monkeypatch, interruption):
     """Between the commit of a wave's rows and that of its documents."""
     arm = lambda: before_first(monkeypatch, writer.Writer, "publish", interruption)  # noqa: E731
-    before_first(monkeypatch, writer.Writer, "_store", arm)
+    before_first(monkeypatch, writer.Writer, "commit", arm)
 
 
 def test_indexes_follow_the_corpus_and_small_files_are_merged(library, monkeypatch):

@@ -213,8 +213,8 @@ def test_the_runs_of_a_sweep_share_one_request_rate_and_one_token_budget(ray_clu
 
 def test_a_keys_last_success_counts(tmp_path):
     results = Results(tmp_path)
-    results.episodes.add([episode_row("a", Episode(error="down"))("b", Episode(error="down"))])
-    results.episodes.add([episode_row("a", Episode([("x", 1)]))("a", Episode([("y", 2)]))])
+    results.episodes.add([episode_row("a", Episode(error="down")), episode_row("b", Episode(error="down"))])
+    results.episodes.add([episode_row("a", Episode([("x", 1)])), episode_row("a", Episode([("y", 2)]))])
     results.episodes.add([episode_row("a", Episode(error="down again"))])
     assert results.episodes.done() == {"a"}
     assert dict(results.read_episodes({"a", "b", "c"})) == {"a": Episode([("y", 2)]), "b": Episode(error="down")}

@@ -13,8 +13,7 @@ import pytest
 
 import drpixel
 from drpixel.errors import DrpixelError, NotFound
-from drpixel.ingestion import ingest
-from drpixel.ingestion import inspect_files as survey
+from drpixel.ingestion import ingest, inspect_files
 from drpixel.ingestion.remove import remove
 from tests.library import counts
 from tests.pdfs import write_endless_pdf, write_numbered
@@ -38,7 +37,7 @@ def test_a_second_ingest_reads_no_pdf_and_changes_nothing(library, forbid):
     first = library.ingest()
     assert (first.added, first.pages, len(first.failed)) == (1, 2, 1)
     before = files_of(library.uri)
-    forbid(ingest, "survey")
+    forbid(ingest, "inspect_files")
     forbid(ingest, "cluster")
     assert counts(library.ingest()) == {"unchanged": 1, "failed": first.failed}
     assert files_of(library.uri) == before
@@ -199,7 +198,7 @@ def test_a_long_document_is_spread_over_tasks_and_progress_counts_its_pages(libr
 
 
 def test_many_files_are_surveyed_on_ray(library, monkeypatch):
-    monkeypatch.setattr(survey, "_MANY_FILES", 2)
+    monkeypatch.setattr(inspect_files, "_MANY_FILES", 2)
     write_numbered(library.folder, 3, 1)
     assert counts(library.ingest()) == {"added": 3, "pages": 3}
 

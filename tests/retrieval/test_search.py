@@ -137,7 +137,7 @@ def test_zoom_draws_from_the_source_while_that_is_unchanged_and_else_from_the_st
 @given(st.dictionaries(st.integers(0, 9), st.floats(0, 1)))
 def test_no_opinion_of_a_weaker_channel_overturns_a_clear_lead(weak):
     strong = Ranking({0: 10, 1: 4, 2: 3}, weight=1, floor=0)
-    assert fuse([strong, Ranking(weak, weight=0.5, floor=0)])[0][0] == 0
+    assert fuse([strong, Ranking(weak, weight=0.5, floor=0)]).pages[0][0] == 0
 
 
 class Colours:

@@ -1,5 +1,6 @@
 """Loads a vision-language model, and runs it over a prompt in chunks of tokens."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -80,13 +81,15 @@ class VisionLanguageModel:
         self, ids: list[int], positions: torch.Tensor, cache: Any, images: Sequence[PlacedImage] = (), keep: int = 1
     ) -> torch.Tensor:
         """The logits of the last `keep` tokens: [token, vocabulary]."""
+        # The transformers that vLLM pins has the older name for the cache, and would pass over the newer in silence.
+        names = inspect.signature(self.model.get_decoder().forward).parameters
         output = self.model(
             input_ids=torch.tensor([ids], device=self.device),
             position_ids=positions,
-            cache=cache,
             use_cache=True,
             logits_to_keep=keep,
             mm_encoder_outputs=self.seen(images),
+            **{"cache" if "cache" in names else "past_key_values": cache},
         )
         return output.logits[0].float()
 

@@ -33,7 +33,8 @@ class LoraModel(torch.nn.Module):
                     module.lora_dropout["default"] = Dropout(settings.dropout)
                 module.cast_input_dtype_enabled = False  # autocast narrows the adapter, in place of widening the input
         if settings.recompute:
-            self.decoder.activation_checkpointing_enable({"use_reentrant": False})
+            enable = getattr(self.decoder, "activation_checkpointing_enable", None)  # not in the version that vLLM pins
+            (enable or self.decoder.gradient_checkpointing_enable)({"use_reentrant": False})
         self.decoder.train()
 
     def forward(self, sequence: Weighted) -> torch.Tensor:
