@@ -41,6 +41,15 @@ def episode_measures(
     return measures
 
 
+def summed(ratios: Iterable[tuple[str, tuple[float, float]]]) -> Measures:
+    """Adds up the numerators, and the denominators, that have the same name."""
+    sums: Measures = {}
+    for name, (value, weight) in ratios:
+        values, weights = sums.get(name, (0, 0))
+        sums[name] = values + value, weights + weight
+    return sums
+
+
 def stopping(searches: Sequence[int]) -> dict[int, float]:
     """For each n, the share of the episodes with at least n searches that stopped at exactly n."""
     steps = range(1, max(searches, default=0) + 1)

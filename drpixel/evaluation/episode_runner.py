@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, cast
 
 from drpixel.agent import Agent, Tool, View
-from drpixel.config.chat import ChatSettings
 from drpixel.corpus.store import Corpus
 from drpixel.errors import DrpixelError, UsageError
 from drpixel.evaluation.question import Question
@@ -15,11 +14,13 @@ from drpixel.evaluation.ranking_metrics import DEPTH, Place
 from drpixel.evaluation.results_folder import Episode
 from drpixel.evaluation.run_record import Plan, corpus_version
 from drpixel.evaluation.setting_tools import KINDS_OF, tools_of
-from drpixel.models.chat import ChatModel, open_chat
+from drpixel.models.chat import open_chat
 from drpixel.retrieval.baselines import Baselines, FigureCrops
 from drpixel.retrieval.hits import Filter, Retriever
 from drpixel.retrieval.remote import RemoteRetriever
 from drpixel.retrieval.search import Searcher
+from drpixel.runtime.job import ItemResult
+from drpixel.runtime.limits import Pace
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,15 @@ class _Setup:
 class EpisodeRunner:
     """Runs episodes of many runs from many threads, with one copy of each model and index that they share."""
 
-    def __init__(self, plans: Sequence[Plan], open_model: Callable[[ChatSettings], ChatModel] = open_chat) -> None:
-        self._plans, self._open_model = plans, open_model
+    def __init__(self, plans: Sequence[Plan], pace: Pace = lambda url: None) -> None:
+        self._plans, self._pace = plans, pace
         self._opened: dict[str, Any] = {}
         self._lock = threading.Lock()
+
+    def __call__(self, place: tuple[int, int]) -> ItemResult:
+        episode = self.play(*place)
+        tokens = episode.trajectory.usage.total if episode.trajectory else 0
+        return ItemResult(episode.to_record(), episode.error, tokens)
 
     def play(self, run: int, number: int) -> Episode:
         plan = self._plans[run]
@@ -51,7 +57,7 @@ class EpisodeRunner:
             return Episode(error=str(error))
         episode = Episode(setup.ranking)
         if not plan.run.retrieval_only:
-            model = self._shared(partial(self._open_model, settings.reader), settings.reader)
+            model = self._shared(partial(open_chat, settings.reader, self._pace), settings.reader)
             pages = cast(Retriever, setup.retriever)  # closed-book needs none
             agent = Agent(model, pages, setup.tools, settings.agent)
             image = plan.images.get(question.image)

@@ -20,6 +20,7 @@ from drpixel.runtime.limits import Pace
 
 
 def execute(plans: Sequence[Plan], results: Results, bars: Bars = no_bars) -> None:
+    results.record([plan.run for plan in plans])
     with Job([plan.settings.limits for plan in plans], bars) as job:
         _play(job, results, plans)
         for grader, settings in {plan.run.grader: plan.settings.judge for plan in plans if plan.run.grader}.items():
@@ -44,8 +45,6 @@ def judge_cases(job: Job, results: Results, cases: Iterable[Case], settings: Jud
 
 
 def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
-    for position, plan in enumerate(plans):
-        results.record(plan.run, position)
     places = {plans[run].run.keys[number]: (run, number) for run, number in _interleaved(plans)}
     # A search is cheap and is what people tune, so its results are never taken from an earlier call.
     searches = {key: place for key, place in places.items() if plans[place[0]].run.retrieval_only}
@@ -66,7 +65,7 @@ def _play(job: Job, results: Results, plans: Sequence[Plan]) -> None:
         job.run(
             "episodes",
             todo,
-            partial(_start_runner, plans),
+            partial(EpisodeRunner, plans),
             results.episodes,
             local_model=bool(local_model),
             large_encoder=any(loads_large_encoder(plan.settings) for plan in plans),
@@ -90,17 +89,6 @@ def _interleaved(plans: Sequence[Plan]) -> Iterator[tuple[int, int]]:
     """Interleaves runs by question, so that endpoints share the load and a sweep cut short has pairs to compare."""
     for number in range(max(len(plan.run.questions) for plan in plans)):
         yield from ((run, number) for run, plan in enumerate(plans) if number < len(plan.run.questions))
-
-
-def _start_runner(plans: Sequence[Plan], pace: Pace) -> Callable[[tuple[int, int]], ItemResult]:
-    runner = EpisodeRunner(plans, partial(open_chat, pace=pace))
-
-    def play(place: tuple[int, int]) -> ItemResult:
-        episode = runner.play(*place)
-        tokens = episode.trajectory.usage.total if episode.trajectory else 0
-        return ItemResult(episode.to_record(), episode.error, tokens)
-
-    return play
 
 
 def _start_judge(settings: JudgeSettings, pace: Pace) -> Callable[[Case], ItemResult]:

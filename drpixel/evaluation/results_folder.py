@@ -46,11 +46,12 @@ class Results:
         with storage_errors(f"read {path}"):
             return [name.rpartition("/")[2] for name in store.ls(path, detail=False)] if store.exists(path) else []
 
-    def record(self, run: Run, position: int = 0) -> None:
-        """Writes a run's record under runs/. The records of earlier configs stay, and so do their episodes."""
-        content = {"format": FORMAT, "position": position, **asdict(run)}
-        name = digest(run.group, run.labels, run.keys, *filter(None, [run.source]))[:16]
-        self.write(f"runs/{name}.json", json.dumps(content, indent=1))
+    def record(self, runs: Sequence[Run]) -> None:
+        """Writes each run's record under runs/. The records of earlier configs stay, and so do their episodes."""
+        for position, run in enumerate(runs):
+            content = {"format": FORMAT, "position": position, **asdict(run)}
+            name = digest(run.group, run.labels, run.keys, *filter(None, [run.source]))[:16]
+            self.write(f"runs/{name}.json", json.dumps(content, indent=1))
 
     def runs(self) -> list[Run]:
         """Reads the current runs: of a grid, those of its last sweep; and of runs that repeat each other, the last."""

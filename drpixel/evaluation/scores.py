@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
-from drpixel.evaluation.episode_metrics import Measures, episode_measures, stopping
+from drpixel.evaluation.episode_metrics import Measures, episode_measures, stopping, summed
 from drpixel.evaluation.grading import cases_for, grade
 from drpixel.evaluation.judge import Verdict
 from drpixel.evaluation.question import VISUAL, Question
@@ -104,10 +104,7 @@ def _distinct_suffix(path: str, paths: Collection[str]) -> str:
 
 
 def means(outcomes: Iterable[Outcome]) -> dict[str, float]:
-    sums: dict[str, tuple[float, float]] = defaultdict(lambda: (0, 0))
-    for outcome in outcomes:
-        for name, (value, weight) in outcome.measures.items():
-            sums[name] = sums[name][0] + value, sums[name][1] + weight
+    sums = summed(measure for outcome in outcomes for measure in outcome.measures.items())
     return {name: value / weight for name, (value, weight) in sums.items()}
 
 

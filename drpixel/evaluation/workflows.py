@@ -29,7 +29,7 @@ def evaluate(
 def sweep(
     grid: str,
     out: Location,
-    given: Request = Request(),  # noqa: B008
+    given: Request,
     *,
     limit: int | None = None,
     skip_missing: bool = False,
@@ -58,8 +58,7 @@ def regrade(out: Location, settings: Settings, bars: Bars = no_bars) -> list[Sco
     if settings.judge.model:
         with Job([settings.limits], bars) as job:
             judge_cases(job, results, cases_of(results, runs), settings.judge)
-    for position, run in enumerate(runs):
-        results.record(run, position)
+    results.record(runs)
     return _summarised(results, score(results, runs))
 
 

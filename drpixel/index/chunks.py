@@ -75,14 +75,12 @@ class Units:
         stored = header(self.rows.open())["space"]
         return stored and VectorSpace(**stored)
 
-    def serials(self) -> set[int]:
-        return set(self.rows.open().to_table(["serial"])["serial"].unique().to_pylist())
-
     def missing(self, snapshot: Snapshot) -> set[int]:
         """The serials of the documents that have yet to be analysed or indexed."""
         with self.corpus.reading():
             filled = layout_table(self.corpus).open().to_table(["serial"], filter=f"has_{self.kind}")["serial"]
-            waiting = (set(filled.unique().to_pylist()) & snapshot.rows.keys()) - self.serials()
+            indexed = self.rows.open().to_table(["serial"])["serial"]
+        waiting = (set(filled.unique().to_pylist()) & snapshot.rows.keys()) - set(indexed.unique().to_pylist())
         return waiting | set(map(serial_of, unanalysed(snapshot, snapshot.rows)))
 
 

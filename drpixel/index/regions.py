@@ -50,8 +50,8 @@ def layout_table(corpus: Corpus) -> Table:
 
 def analyse_corpus(
     snapshot: Snapshot, settings: Settings, docs: Iterable[str] | None = None, on_progress: Progress | None = None
-) -> int:
-    """Finds the regions of the pages of `docs`, by default all, that have none yet. Returns how many those were."""
+) -> None:
+    """Finds the regions of the pages of `docs`, by default all, that have none yet."""
     corpus, table = snapshot.corpus, layout_table(snapshot.corpus)
     with corpus.writing():
         table.create(LAYOUT)
@@ -76,7 +76,6 @@ def analyse_corpus(
         resumable_map(_tasks(snapshot, keys), [stage], commit=commit, wave_seconds=seconds, on_result=count)
         with corpus.writing():
             extend_indexes(table)
-    return len(keys)
 
 
 def unanalysed(snapshot: Snapshot, serials: Iterable[int]) -> list[int]:

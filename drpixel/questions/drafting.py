@@ -43,14 +43,30 @@ class Attempt:
 ATTEMPT = TypeAdapter(Attempt)
 
 
-@dataclass(frozen=True)
 class Drafter:
-    corpus: Corpus
-    pages: Searcher
-    display: Display
-    judge: Judge | None
+    """The work of one actor: called with a candidate's task, it gives the attempt to store."""
 
-    def attempt(self, task: Task, writer: QuestionWriter) -> Attempt:
+    def __init__(self, uri: str, settings: Settings, pace: Pace) -> None:
+        self.corpus, self.model = Corpus(uri), open_chat(settings.reader, pace)
+        self.pages = Searcher(self.corpus, replace(settings, embedder=None))
+        self.display = Display(settings.agent.max_pixels, settings.agent.max_side, zoom_side=_REGION_SIDE)
+        judge = settings.judge
+        self.judge = Judge(open_chat(judge, pace), rubric_of(judge), judge.votes) if judge.model else None
+
+    def __call__(self, task: Task) -> ItemResult:
+        writer = QuestionWriter(self.model)
+        try:
+            attempt = self._attempt(task, writer)
+        except Malformed as error:
+            attempt = Attempt(malformed=str(error))
+        except UsageError:
+            raise
+        except DrpixelError as error:
+            return ItemResult(error=str(error), tokens=writer.usage.total)
+        attempt = replace(attempt, tokens=writer.usage.total)
+        return ItemResult(ATTEMPT.dump_json(attempt).decode(), tokens=attempt.tokens)
+
+    def _attempt(self, task: Task, writer: QuestionWriter) -> Attempt:
         document, candidate = task.document, task.candidate
         page = View(document.doc, document.source, candidate.page, document.content)
         box = padded(candidate.box, _MARGIN)
@@ -80,28 +96,3 @@ class Drafter:
             "not_in_prose": lambda: not (prose and is_answered(prose=prose)),
         }
         return Attempt(question, gold, next((name for name, passes in filters.items() if not passes()), None))
-
-
-def start_drafting(uri: str, settings: Settings, pace: Pace) -> Callable[[Task], ItemResult]:
-    corpus, model, judge = Corpus(uri), open_chat(settings.reader, pace), settings.judge
-    drafter = Drafter(
-        corpus,
-        Searcher(corpus, replace(settings, embedder=None)),
-        Display(settings.agent.max_pixels, settings.agent.max_side, zoom_side=_REGION_SIDE),
-        Judge(open_chat(judge, pace), rubric_of(judge), judge.votes) if judge.model else None,
-    )
-
-    def draft(task: Task) -> ItemResult:
-        writer = QuestionWriter(model)
-        try:
-            attempt = drafter.attempt(task, writer)
-        except Malformed as error:
-            attempt = Attempt(malformed=str(error))
-        except UsageError:
-            raise
-        except DrpixelError as error:
-            return ItemResult(error=str(error), tokens=writer.usage.total)
-        attempt = replace(attempt, tokens=writer.usage.total)
-        return ItemResult(ATTEMPT.dump_json(attempt).decode(), tokens=attempt.tokens)
-
-    return draft

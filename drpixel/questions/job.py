@@ -15,7 +15,7 @@ from drpixel.evaluation.gold_documents import paper_names
 from drpixel.evaluation.run_record import files_digest, grader_of
 from drpixel.evaluation.scores import graded_by
 from drpixel.models.identity import model_identity
-from drpixel.questions.drafting import ATTEMPT, Attempt, Filter, start_drafting
+from drpixel.questions.drafting import ATTEMPT, Attempt, Drafter, Filter
 from drpixel.questions.filters import DuplicateFilter
 from drpixel.questions.question_set import Entry, QuestionSet
 from drpixel.questions.sampling import Sampler, Task, quotas
@@ -91,7 +91,7 @@ def build_questions(
     with Job([settings.limits], bars) as job:
         sampler, in_a_row, stopped = Sampler(snapshot, settings, writer, job), 0, ""
         while wanted := tally.next_round((limit or math.inf) - tally.tried.total(), sampler.spent):
-            tasks, start = sampler.draw(wanted), partial(start_drafting, corpus.uri, settings)
+            tasks, start = sampler.draw(wanted), partial(Drafter, corpus.uri, settings)
             try:
                 job.run("regions", {task.key: task for task in tasks}, start, ledger, local_model=local)
             except Stopped as stop:

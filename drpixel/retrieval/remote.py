@@ -5,10 +5,11 @@ import hashlib
 import os
 import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 
 import httpx
 import numpy as np
+from cachetools import LRUCache
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from drpixel.config.service import RemoteSettings
@@ -54,7 +55,7 @@ class RemoteRetriever:
         key = os.environ.get(settings.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._client = httpx.Client(headers=headers, timeout=settings.timeout_seconds)
-        self._pages: OrderedDict[tuple[str, int], Page] = OrderedDict()
+        self._pages: LRUCache[tuple[str, int], Page] = LRUCache(_KEPT_PAGES)
         self._unnumbered: dict[str, dict[str, int]] = defaultdict(dict)  # by document and image
         self._lock = threading.Lock()
 
@@ -74,7 +75,6 @@ class RemoteRetriever:
         with self._lock:
             if (doc, page) not in self._pages:
                 raise NotFound(f"Page {page} of {doc} cannot be opened: this index shows only pages found by search.")
-            self._pages.move_to_end((doc, page))
             return self._pages[doc, page]
 
     def zoom(self, doc: str, page: int, box: Box, max_pixels: int) -> bytes:
@@ -116,7 +116,4 @@ class RemoteRetriever:
             else:
                 number = hit.page_idx + 1
             self._pages[hit.doc, number] = Page(hit.doc, self._name, number, png, content=content)
-            self._pages.move_to_end((hit.doc, number))
-            if len(self._pages) > _KEPT_PAGES:
-                self._pages.popitem(last=False)
         return Hit(hit.doc, self._name, number, hit.score)

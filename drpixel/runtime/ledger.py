@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -44,7 +44,7 @@ class Ledger:
 
     def read(self, keys: Collection[str] | None = None) -> Iterator[tuple[str, str, str]]:
         """Yields each key's last success, or else its last failure. Without `keys`, it reads them all."""
-        with self._reading():
+        with storage_errors(f"read {self.table.uri}"):
             if not self.table.exists():
                 return
             dataset = self.table.open()
@@ -58,13 +58,10 @@ class Ledger:
                 yield from zip(*dataset.take(chosen[start : start + 256]).to_pydict().values(), strict=True)
 
     def _keys(self, condition: str) -> set[str]:
-        with self._reading():
+        with storage_errors(f"read {self.table.uri}"):
             if not self.table.exists():
                 return set()
             return set(self.table.open().to_table(["key"], filter=condition)["key"].to_pylist())
-
-    def _reading(self) -> AbstractContextManager[None]:
-        return storage_errors(f"read {self.table.uri}")
 
 
 def digest(*values: Any) -> str:

@@ -49,14 +49,14 @@ class ExampleFile:
         return image if is_remote(image) or os.path.isabs(image) else f"{self.folder}/{image}"
 
     def moved(self, examples: Iterable[Example], to: "ExampleFile") -> Iterator[Example]:
-        """Yields the examples with image paths that are valid from the file `to`."""
-        for example in examples:
-            yield example if to.folder == self.folder else replace(example, images=self._absolute_paths(example.images))
+        """Yields the examples with image paths that are valid from the file `to`.
 
-    def _absolute_paths(self, images: tuple[str, ...]) -> tuple[str, ...]:
-        """Makes image paths absolute if the first exists. If not, they are meant for another machine, and stay."""
-        found = images and filesystem(first := self.resolve(images[0])).exists(first)
-        return tuple(map(self.resolve, images)) if found else images
+        If an example's first image does not exist, its paths are meant for another machine, and stay.
+        """
+        for example in examples:
+            paths = tuple(map(self.resolve, example.images))
+            moves = to.folder != self.folder and paths and filesystem(paths[0]).exists(paths[0])
+            yield replace(example, images=paths) if moves else example
 
     def _parse(self, number: int, line: str) -> Example:
         try:

@@ -1,18 +1,16 @@
 """Percentile bootstrap intervals. Questions are resampled, each with all its seeds."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drpixel.evaluation.episode_metrics import Measures, summed
 from drpixel.evaluation.scores import Outcome
 
 RESAMPLES = 2000
 _BLOCK = 100  # resamples at a time, which bounds the memory
-
-Sums = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -31,17 +29,12 @@ def estimate(outcomes: Iterable[Outcome], metric: str) -> Estimate | None:
 def difference(first: Iterable[Outcome], second: Iterable[Outcome], metric: str) -> Estimate | None:
     """Estimates first minus second by a paired bootstrap over the questions that both have."""
     sides = _by_question(first, metric), _by_question(second, metric)
-    shared: Sequence[str] = sorted(sides[0].keys() & sides[1].keys())
+    shared = sorted(sides[0].keys() & sides[1].keys())
     return _bootstrap(np.array([[side[id] for id in shared] for side in sides]), np.array([1, -1])) if shared else None
 
 
-def _by_question(outcomes: Iterable[Outcome], metric: str) -> Sums:
-    sums: Sums = defaultdict(lambda: (0, 0))
-    for outcome in outcomes:
-        if metric in outcome.measures:
-            (value, weight), (values, weights) = outcome.measures[metric], sums[outcome.question.id]
-            sums[outcome.question.id] = values + value, weights + weight
-    return dict(sums)
+def _by_question(outcomes: Iterable[Outcome], metric: str) -> Measures:
+    return summed((outcome.question.id, outcome.measures[metric]) for outcome in outcomes if metric in outcome.measures)
 
 
 def _bootstrap(sums: NDArray[np.float64], signs: NDArray[np.int64]) -> Estimate:

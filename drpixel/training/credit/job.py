@@ -66,23 +66,19 @@ def _start(source: ExampleFile, folder: str, settings: Settings, _: Pace) -> Cal
     from drpixel.training.student import Student
 
     student = Student(settings, folder, scores=True)
+    scorer, uses_gold = partial(from_shared_prefix, student), settings.student.answer == "gold"
 
-    def score(example: Example) -> str:
-        uses_gold = settings.student.answer == "gold"
-        if not (answer := example.gold if uses_gold else example.answer):
-            lack = "field `gold`, which student.answer=gold needs" if uses_gold else "<answer> in its last turn"
-            raise Unusable(f"It has no {lack}.")
-        pictures = load_pictures(example, source, settings.student.max_pixels)
-        scorer = partial(from_shared_prefix, student)
-        rows = list(map(astuple, credits(example, pictures, answer, student.template, scorer, student.max_tokens)))
-        if not all(math.isfinite(value or 0) for row in rows for value in row):
-            raise Unusable("The model gave it a score that is not finite; try student.float32=true.")
-        return json.dumps(rows)
-
-    def attempt(example: Example) -> ItemResult:
+    def score(example: Example) -> ItemResult:
         try:
-            return ItemResult(score(example))
+            if not (answer := example.gold if uses_gold else example.answer):
+                lack = "field `gold`, which student.answer=gold needs" if uses_gold else "<answer> in its last turn"
+                raise Unusable(f"It has no {lack}.")
+            pictures = load_pictures(example, source, settings.student.max_pixels)
+            rows = list(map(astuple, credits(example, pictures, answer, student.template, scorer, student.max_tokens)))
+            if not all(math.isfinite(value or 0) for row in rows for value in row):
+                raise Unusable("The model gave it a score that is not finite; try student.float32=true.")
         except (Unusable, torch.OutOfMemoryError) as error:
             return ItemResult(error=f"{first_line(error)}.", is_outage=False)
+        return ItemResult(json.dumps(rows))
 
-    return attempt
+    return score

@@ -1,6 +1,6 @@
 """`weights`: from a credit file to a training file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from drpixel.config.training import WeightSettings
@@ -28,20 +28,18 @@ class Weighed:
         return dict(zip(self.example.searches, self.weights.steps, strict=True))
 
     def for_training(self) -> Example:
-        return Example(tuple(self._turns()), self.example.images)
-
-    def _turns(self) -> Iterator[Turn]:
-        steps = self.steps
+        steps, turns = self.steps, []
         for place, turn in enumerate(self.example.messages):
             if turn.role != "assistant":
-                yield Turn(turn.role, turn.content)
+                turns.append(Turn(turn.role, turn.content))
             elif step := steps.get(place):
                 if turn.reasoning:
-                    yield Turn("assistant", turn.reasoning, loss_scale=step.reasoning)
-                yield Turn("assistant", turn.call, loss_scale=step.search)
+                    turns.append(Turn("assistant", turn.reasoning, loss_scale=step.reasoning))
+                turns.append(Turn("assistant", turn.call, loss_scale=step.search))
             else:  # the answer, or a turn without a valid action
                 final = place == len(self.example.messages) - 1
-                yield Turn("assistant", turn.content, loss_scale=self.weights.answer if final else 0.0)
+                turns.append(Turn("assistant", turn.content, loss_scale=self.weights.answer if final else 0.0))
+        return Example(tuple(turns), self.example.images)
 
 
 def write_weights(source: ExampleFile, out: ExampleFile, settings: WeightSettings) -> list[Weighed]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import ray.train
+import ray.train.torch
 import torch
 
 from drpixel.config import Settings
@@ -68,8 +68,6 @@ def train_loop(source: ExampleFile, out: str, settings: Settings, to_driver: Any
 
 
 def _load(source: ExampleFile, settings: Settings) -> tuple[LoraModel, Student]:
-    import ray.train.torch
-
     alone = ray.train.get_context().get_world_size() == 1
     device = str(ray.train.torch.get_device())
     device = best_device() if device == "cpu" and alone else device
