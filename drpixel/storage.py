@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,18 @@ from urllib.parse import unquote
 from drpixel.errors import DrpixelError, first_line
 
 _FULL = re.compile("No space left on device|quota exceeded|StorageFull", re.IGNORECASE)
+_is_patient = ContextVar("is_patient", default=False)
+
+
+class DiskFull(DrpixelError):
+    """A write failed for lack of space."""
+
+
+@contextmanager
+def patiently() -> Iterator[None]:
+    """Inside, requests to S3 are retried for some three minutes. Elsewhere they fail in seconds, as a user waits."""
+    with _is_patient.set(True):
+        yield
 
 
 def is_remote(uri: str) -> bool:
@@ -35,6 +48,8 @@ def filesystem(uri: str) -> Any:
     options: dict[str, Any] = {"auto_mkdir": True} if protocol == "file" else {"use_listings_cache": False}
     if protocol == "s3":
         options |= {"endpoint_url": _s3_endpoint(), "client_kwargs": {"region_name": _s3_region()}}
+        if _is_patient.get():  # in this mode a client stops retrying once a hundred retries have been in vain
+            options["config_kwargs"] = {"retries": {"mode": "standard", "max_attempts": 25}}
     try:
         return fsspec.filesystem(protocol, **options)
     except (ImportError, ValueError) as error:
@@ -85,9 +100,12 @@ def _downloads() -> "tempfile.TemporaryDirectory[str]":
 
 
 def lance_options(uri: str) -> dict[str, str] | None:
-    if not uri.startswith("s3://") or not (endpoint := _s3_endpoint()):
+    if not uri.startswith("s3://"):
         return None
-    return {"aws_endpoint": endpoint, "aws_region": _s3_region() or "us-east-1", "allow_http": "true"}
+    options = {"client_max_retries": "100", "client_retry_timeout": "180"} if _is_patient.get() else {}
+    if endpoint := _s3_endpoint():
+        options |= {"aws_endpoint": endpoint, "aws_region": _s3_region() or "us-east-1", "allow_http": "true"}
+    return options or None
 
 
 def _s3_region() -> str | None:
@@ -111,7 +129,7 @@ def storage_errors(what: str, if_full: str = "free some space") -> Iterator[None
         if not (from_s3fs or isinstance(error, OSError | ValueError | RuntimeError)):
             raise
         if _FULL.search(str(error)):
-            raise DrpixelError(f"Could not {what}: the disk is full; {if_full}.") from error
+            raise DiskFull(f"Could not {what}: the disk is full; {if_full}.") from error
         cause = re.split(r", (?:location: )?/\S+\.rs:\d+", first_line(error))[0].removeprefix("LanceError(IO): ")
         cause = "there is no such file" if isinstance(error, FileNotFoundError) and "Errno 2" in cause else cause
         raise DrpixelError(f"Could not {what}: {cause}.") from error

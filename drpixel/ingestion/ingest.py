@@ -30,6 +30,7 @@ from drpixel.ingestion.render_pages import Part, render_task
 from drpixel.ingestion.sources import Listing, list_sources
 from drpixel.runtime.cluster import capacity, cluster
 from drpixel.runtime.pipeline import Progress
+from drpixel.storage import patiently
 
 _SCAN_COST = 8  # a task takes fewer pages that are likely to need OCR
 
@@ -50,11 +51,13 @@ def ingest(
     files = {file.source: file for file in found} | {file.source: file for file in found if file.named}
     report = ingest_files(corpus, list(files.values()), settings, retry_failed=retry_failed, on_progress=on_progress)
     report.failed += dict.fromkeys(failure for listing in listings for failure in listing.unreadable)
-    report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
-    tidy_if_due(corpus, extend_indexes)
+    with patiently():
+        report.removed = corpus.update(partial(_drop_missing, listings, prune, cache(is_gone)))
+        tidy_if_due(corpus, extend_indexes)
     return report
 
 
+@patiently()
 def ingest_files(
     corpus: Corpus,
     files: Sequence[File],

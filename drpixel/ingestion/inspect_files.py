@@ -11,7 +11,7 @@ from drpixel.documents.files import File, content_of
 from drpixel.documents.records import BrokenFile, FailureCause, Outline
 from drpixel.documents.sandbox import thread_tools
 from drpixel.runtime.pipeline import Stage, resumable_map
-from drpixel.storage import is_remote
+from drpixel.storage import is_remote, patiently
 
 _MANY_FILES = 1000  # fewer are read here sooner than Ray would start
 _REMOTE_FILE_COST = 10  # a file in an object store counts as so many
@@ -44,6 +44,7 @@ def inspect_files(files: Sequence[File], settings: Settings) -> list[FileInfo]:
     return sorted(infos, key=lambda info: info.file.source)
 
 
+@patiently()
 def _inspect_all(settings: Settings, files: Sequence[File]) -> list[FileInfo]:
     return [_inspect(file, settings) for file in files]
 

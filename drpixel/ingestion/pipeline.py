@@ -13,10 +13,12 @@ from drpixel.index import extend_indexes
 from drpixel.ingestion.metrics import reporting
 from drpixel.runtime.cluster import cluster
 from drpixel.runtime.pipeline import Progress, Stage, resumable_map
+from drpixel.storage import patiently
 
 _UPKEEP_SECONDS = 600
 
 
+@patiently()
 def write_documents(
     writer: Writer,
     new_documents: Sequence[NewDocument],

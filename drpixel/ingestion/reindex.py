@@ -22,8 +22,10 @@ from drpixel.index.vector_spaces import same_vectors
 from drpixel.ingestion.render_pages import pictures_for
 from drpixel.runtime.cluster import cluster
 from drpixel.runtime.pipeline import Progress, resumable_map
+from drpixel.storage import patiently
 
 
+@patiently()
 def reindex(corpus: Corpus, settings: Settings, *, force: bool = False, on_progress: Progress | None = None) -> int:
     """Embeds the pages anew, and returns how many. With the corpus's own embedder it only does upkeep."""
     state = corpus.catalog().state
@@ -102,6 +104,7 @@ def _missing_keys(corpus: Corpus, space: VectorSpace, serials: set[int]) -> NDAr
     return np.unique(np.concatenate(missing))
 
 
+@patiently()
 def _load(corpus: Corpus, space: VectorSpace, keys: NDArray[np.int64]) -> Batch:
     with corpus.reading():
         pages = corpus.pages.open().to_table(filter=one_of("key", keys))

@@ -18,7 +18,7 @@ from drpixel.documents.records import BrokenFile, FailureCause, RenderedPage
 from drpixel.documents.sandbox import thread_tools
 from drpixel.documents.text import is_garbled
 from drpixel.models.images import decode, fit
-from drpixel.storage import is_remote
+from drpixel.storage import is_remote, patiently
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Part:
     pages: range
 
 
+@patiently()
 def render_task(corpus: Corpus, settings: Settings, space: VectorSpace | None, parts: Sequence[Part]) -> Batch:
     batch = Batch(page_rows([], [], []), Counter(part.serial for part in parts for _ in part.pages))
     keys, serials, images, blocks = [], [], [], []

@@ -30,7 +30,7 @@ from drpixel.index.vector_spaces import same_vectors
 from drpixel.ingestion.pipeline import packed, write_documents
 from drpixel.ingestion.released.index_files import Entry, Matrix, Release, Rows, read_release
 from drpixel.runtime.pipeline import Progress, Stage
-from drpixel.storage import absolute, filesystem, storage_errors
+from drpixel.storage import absolute, filesystem, patiently, storage_errors
 
 _TASK_PAGES = 128  # about 60 MB of images
 
@@ -149,6 +149,7 @@ def _failure_reason(entry: Entry, shards: Sequence[_Shard]) -> str:
     return "" if len(entry.rows) else f"all its {entry.left_out}"
 
 
+@patiently()
 def _read_task(corpus: Corpus, matrix: Matrix, shards: Sequence[str], task: Task) -> Batch:
     batch = Batch(page_rows([], [], []), {serial: len(rows) for serial, rows in task})
     keys, serials, images, vectors = [], [], [], []
