@@ -1,8 +1,8 @@
 """Decides whether what a small model has read is good enough evidence to answer with.
 
 The model answers whatever it is shown, so its word alone is never enough. In a passage, a second model must find the
-same answer in the text. That model cannot read tables and charts, so there the first must be sure, its answer must
-be printed in the region, and the page must have what the question asks about.
+same answer in the text. That model can seldom read a table, and never a chart. There the first may stand alone, if it
+is sure, its answer is printed in the region, and the page has what the question asks about.
 """
 
 import re
@@ -42,7 +42,7 @@ def agreed_answer(question: str, reading: Reading, span: Span, printed: Printed)
     if not (
         read
         and found
-        and min(reading.confidence, span.probability) >= LIKELY
+        and reading.confidence >= LIKELY
         and _numbers(reading.text) - _numbers(question) == _numbers(span.text) - _numbers(question)
         and is_kind_asked_for(question, reading.text)
         and names_and_numbers(question) <= set(stems(f"{printed.title} {printed.page}"))
@@ -80,7 +80,8 @@ def _new_words(answer: str, question: str) -> set[str]:
 
 
 def _numbers(text: str) -> set[str]:
-    return {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", text)}
+    """The numbers in a text, without the margins of error that follow them."""
+    return {number.replace(",", "") for number in re.findall(r"(\d+(?:[.,]\d+)*)(?:%? ?± ?[\d.]+)?", text)}
 
 
 def _is_printed(answer: str, question: str, text: str) -> bool:

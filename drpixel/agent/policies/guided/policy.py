@@ -38,7 +38,8 @@ class _Place:
     view: View | None = None
     box: Box | None = None  # to zoom on first
     printed: Printed = Printed("", "")  # noqa: RUF009
-    span: Span | None = None  # the text's own answer; None for a reading that must stand alone
+    span: Span | None = None  # the text's own answer, if it is worth comparing
+    may_stand_alone: bool = False
 
 
 class GuidedPolicy:
@@ -128,12 +129,15 @@ class GuidedPolicy:
 
     def _worth_reading(self, question: str, match: Match, place: _Place) -> _Place | None:
         """The place, unless no reading of it could be accepted. The text model takes a tenth of a reading's time."""
-        if match.region.kind != "text" or not self._settings.text_reader:
-            return place if match.match >= _BEST_MATCH else None
         if match.match < _LEAST_MATCH:
             return None
-        span = best_span(self._settings.text_reader, question, match.region.text)
-        return replace(place, span=span) if span.probability >= LIKELY else None
+        is_best, text_reader = match.match >= _BEST_MATCH, self._settings.text_reader
+        place = replace(place, may_stand_alone=is_best and (match.region.kind != "text" or not text_reader))
+        if text_reader and (match.region.kind == "text" or (is_best and match.region.kind == "table")):
+            span = best_span(text_reader, question, match.region.text)
+            if span.probability >= LIKELY:
+                return replace(place, span=span)
+        return place if place.may_stand_alone else None
 
     def _read(self, episode: Trajectory, place: _Place) -> Step:
         """Has the model read that place. The step's action is the answer, if the reading is good evidence."""
@@ -144,13 +148,12 @@ class GuidedPolicy:
             whole = self._model.reply(messages)
             reply = replace(whole, usage=reply.usage + whole.usage)
         read = Reading(as_text(reply.conclusion).removesuffix("."), math.exp(sum(reply.logprobs)))
-        if place.span:
-            answer = as_text(agreed_answer(question, read, place.span, place.printed))
-        elif views:
+        answer = as_text(agreed_answer(question, read, place.span, place.printed)) if place.span else ""
+        if not answer and place.may_stand_alone:
             images = messages[-1].images[bool(episode.image) :]
             answer = sure_answer(question, read, place.printed, lambda: _words_in(images))
-        else:
-            answer = read.text if not episode.image or read.confidence >= _SURE_OF_IMAGE else ""
+        if not views and (not episode.image or read.confidence >= _SURE_OF_IMAGE):
+            answer = read.text
         ids = tuple(view.id for view in views)
         thought = f"In {''.join(ids) or 'the question'} the model reads “{read.text}”"
         thought += f", {read.confidence:.0%} sure" * bool(reply.logprobs) + (
