@@ -21,7 +21,7 @@ from tests.tiny_qwen import tiny_qwen3_5, tiny_qwen3_vl
 
 THOUGHT = '<think>\nI should look.\n</think>\n\n<call_tool name="search_page">the table</call_tool>'
 FIRST = [Message("system", ("Be brief.",)), Message("user", (png("question"), "What is in the table?"))]
-SHORT = Decoding(max_tokens=6, logprobs=True)
+SHORT = Decoding(max_tokens=6, logprobs=True, temperature=0)
 
 
 def longer(messages, colour="red"):

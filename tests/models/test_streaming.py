@@ -192,7 +192,7 @@ PAGE = png(size=(1275, 1650))
         ([(3, 6500), (6, 12700), (9, 12750)], True),
         ([(3, 6500), (6, 12700), (9, 18900), (1, 2450)], False),
         ([(3, 1200), (6, 2000), (24, 6700)], False),  # a model that spends 256 tokens on a page
-        ([(3, 1026)], False),
+        ([(3, 1028)], False),
         ([(3, 1700), (14, 4096)], False),  # and happens to reach a power of two
     ],
 )

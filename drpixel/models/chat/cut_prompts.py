@@ -30,7 +30,7 @@ class CutDetector:
         letters = sum(len(message.text) for message in messages if message.role != "assistant")
         least = letters / 8 + _SLACK * sum(min(self._per_image, self._per_pixel * size) for size in sizes)
         most_text = 500 + sum(len(message.text) + len(str(message.fields)) for message in messages) / 2
-        at_a_limit = tokens > 2000 and not self._per_image and tokens - 2 ** round(math.log2(tokens)) in (-1, 0, 2)
+        at_a_limit = not self._per_image and tokens - 2 ** round(math.log2(tokens)) in (-1, 0, 2)
         if tokens < least or (at_a_limit and tokens < _SLACK * (letters / 4 + sum(sizes) / 1024)):
             return True
         if sizes and not self._per_image and tokens > most_text:

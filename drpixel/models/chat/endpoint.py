@@ -136,7 +136,7 @@ class EndpointChat:
         if failure is None:
             self._stop_works |= "stop" in body
             return self._checked(completion, messages)
-        if failure.status == 500 and "stop" in body and not self._stop_works:
+        if failure.status in (500, 502) and "stop" in body and not self._stop_works:
             raise FieldsRefused("", ["stop"])  # `transformers serve` crashes on it for a model that takes images
         raise failure.as_error(self.settings, self._host, self._key, body)
 
