@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drpixel.corpus.records import Document, VectorSpace
-from drpixel.corpus.relocation import former_location, relocated
+from drpixel.corpus.relocation import with_present_sources
 from drpixel.runtime.lance_table import header, versioned
 
 _TYPES: dict[object, pa.DataType] = {
@@ -78,14 +78,8 @@ class Catalog:
 
     @cached_property
     def _rows(self) -> pa.Table:
-        """Every row, with the present source of each file that was moved or copied along with the corpus."""
         rows = self.dataset.to_table().combine_chunks()
-        if self.state.location == self.location:
-            return rows
-        stamps = dict(zip(rows["source"].to_pylist(), rows["stamp"].to_pylist(), strict=True))
-        old = self.state.location or former_location(stamps, self.location)
-        moves = relocated(stamps, old, self.location) if old != self.location else {}
-        return rows.set_column(0, FIELDS[0], [[moves.get(source, source) for source in stamps]]) if moves else rows
+        return with_present_sources(rows, self.state.location, self.location)
 
     @cached_property
     def removed_table(self) -> pa.Table:

@@ -6,11 +6,14 @@ import time
 from collections.abc import Callable
 
 from drpixel.corpus.disk_reserve import keep_reserve, release_reserve
-from drpixel.corpus.store import Corpus
+from drpixel.corpus.store import Corpus, is_conflict
 from drpixel.corpus.tables import one_of
 from drpixel.corpus.upkeep import drop_unused_vectors, purge_files, rebuild_indexes, tidy
+from drpixel.errors import DrpixelError
 from drpixel.runtime.lance_table import Table
-from drpixel.storage import is_remote, storage_errors
+from drpixel.storage import DiskFull, is_remote, storage_errors
+
+_ATTEMPTS = 5  # as another process's upkeep may come between
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,25 @@ def make_room(corpus: Corpus) -> None:
 
 
 def erase(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            _rewrite_tables(corpus, extend_indexes)
+            break
+        except DiskFull as error:
+            _delete_history(corpus)  # and with it the file that did not fit
+            raise DiskFull(
+                f"The documents are out of {corpus.uri}, but the disk is too full to finish erasing them; "
+                "make room for a copy of its largest file, and run this again."
+            ) from error
+        except DrpixelError as error:
+            if not (attempts_left and is_conflict(error)):
+                raise
+    if not _delete_history(corpus) and not is_remote(corpus.uri):
+        log.warning("Another process may be writing, so files that a killed run left stay; erase again after it.")
+    keep_reserve(corpus)
+
+
+def _rewrite_tables(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
     """Rewrites the tables without their dead rows, in steps that each give space back, as the disk may be full."""
     state = corpus.catalog().state
     with corpus.writing():
@@ -38,9 +60,6 @@ def erase(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
             rebuild_indexes(table)
     tidy(corpus, extend_indexes)
     corpus.update(lambda catalog: setattr(catalog.state, "unpurged_since", 0))
-    if not _delete_history(corpus) and not is_remote(corpus.uri):
-        log.warning("Another process may be writing, so files that a killed run left stay; erase again after it.")
-    keep_reserve(corpus)
 
 
 def _purge_some(corpus: Corpus, table: Table) -> bool:

@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -22,7 +23,14 @@ from drpixel.storage import absolute, filesystem, storage_errors
 
 _IF_FULL = "free some space, for instance with `drpixel remove --erase`"
 
+# Lance has no type for losing to another writer, or for a version that another process has just deleted.
+_CONFLICT = re.compile(r"conflict|concurrent writers|incompatible transaction|not found.*\.manifest", re.IGNORECASE)
+
 log = logging.getLogger(__name__)
+
+
+def is_conflict(error: BaseException) -> bool:
+    return bool(_CONFLICT.search(f"{type(error).__name__} {error}"))
 
 
 class Corpus:
@@ -88,7 +96,7 @@ class Corpus:
                     rows = catalog.changes()
                     if rows is None or self.documents.replace(rows, catalog.dataset.version):
                         return result
-                except (OSError, ValueError) as error:  # an erasure deletes a version as soon as it is replaced
+                except (OSError, ValueError, RuntimeError) as error:  # an erasure deletes a replaced version at once
                     if "not found" not in str(error).lower() or catalog.is_current():
                         raise
             time.sleep(random.uniform(0, 0.05 * (attempt + 1)))

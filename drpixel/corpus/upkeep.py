@@ -1,7 +1,6 @@
 """Keeps a corpus fast and small. Safe beside any number of readers and writers."""
 
 import logging
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,7 @@ import lance
 
 from drpixel.corpus.catalog import Catalog, State
 from drpixel.corpus.disk_reserve import keep_reserve
-from drpixel.corpus.store import Corpus
+from drpixel.corpus.store import Corpus, is_conflict
 from drpixel.corpus.tables import one_of
 from drpixel.documents.words import LANCE_ANALYSIS
 from drpixel.errors import DrpixelError
@@ -22,8 +21,6 @@ _CLAIM_SECONDS = 24 * 3600
 _PURGE_SECONDS = 7 * 24 * 3600  # how long deleted rows may stay in files and indexes, which are costly to rewrite
 _MOST_SMALL_FRAGMENTS = 16
 _FEWEST_TO_TRAIN = 1000  # vectors; fewer are scanned
-# Lance has no type for losing to another writer, or for a version that another upkeep has just deleted.
-_CONFLICT = re.compile(r"conflict|concurrent writers|incompatible transaction|not found.*\.manifest", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +59,7 @@ def tidy(corpus: Corpus, extend_indexes: Callable[[Table], None]) -> None:
                 table.delete_old_versions()
             corpus.documents.delete_old_versions()
         except Exception as error:
-            if not _CONFLICT.search(f"{type(error).__name__} {error}"):
+            if not is_conflict(error):
                 raise
             log.debug("Another writer came between; the next upkeep finishes this one: %s", error)
             return

@@ -27,7 +27,8 @@ def require_same_weights(corpus: Corpus, space: VectorSpace, encoder: Encoder | 
         rows = corpus.vectors(space, "image").open().head(_PAGES).to_pylist()
         images = images_at(corpus.images.open(), [row["key"] for row in rows])
     pages = [(images[row["key"]], np.float32(row["vector"])) for row in rows if row["key"] in images]
-    if pages and not any(encoder.images([decode(image)])[0] @ vector >= _SAME_WEIGHTS for image, vector in pages):
+    cosines = (encoder.images([decode(image)])[0] @ vector for image, vector in pages if encoder.takes_images)
+    if pages and not any(cosine >= _SAME_WEIGHTS for cosine in cosines):
         raise DrpixelError(
             f"The weights of {space.embedder['model']} do not give the vectors that were imported into this corpus; "
             "restore those that made them, or run `drpixel reindex --force`."
