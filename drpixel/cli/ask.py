@@ -38,7 +38,7 @@ def ask(
         print_ingest(report)
         failed.extend(report.failed)
 
-    with progress_bar("pages") as progress, ExitStack() as stack:
+    with progress_bar("pages", in_logs=False) as progress, ExitStack() as stack:
         stack.callback((display := EpisodeDisplay()).end_line)
         options: dict[str, Any] = {"on_progress": progress, "on_ingest": ingested}
         options |= {"on_step": display.step, "on_delta": display.delta}

@@ -16,7 +16,8 @@ def status_of(catalog: Catalog, limit: int | None, offset: int, only: Listed | N
     if offset < 0 or (limit or 0) < 0:
         raise UsageError("The limit and the offset must not be negative.")
     table, state = catalog.table, catalog.state
-    stored, failed = table.filter(pc.field("serial") != 0), table.filter(pc.field("reason") != "")
+    stored = table.select(["doc", "source", "pages", "title", "serial"]).filter(pc.field("serial") != 0)
+    failed = table.filter(pc.field("reason") != "")
 
     def listing(name: Listed, rows: pa.Table, *columns: str) -> dict[str, Any]:
         return {name: rows.select(columns).slice(offset, limit).to_pylist() if only in (name, None) else []}
