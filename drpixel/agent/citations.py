@@ -12,6 +12,7 @@ Piece = str | tuple[str, ...]
 _IDS = rf"{VIEW_ID}(?:(?:[ ,;&/–-]|\b(?:and|to)\b){{1,7}}{VIEW_ID}){{0,30}}"
 _PLACE = r"(?:tables?|fig(?:ure)?s?|pages?|pp?|sec(?:tion)?s?|eq(?:uation)?s?|rows?|col(?:umn)?s?|slides?|appendix)"
 _POINTER = r"(?:see(?: also)?|cf\.?|per|according to|(?:as )?(?:shown|stated|reported|seen|given) (?:in|on)|sources?:)"
+_LEAD = rf"(?:, ?| ?\b(?!shown|stated|reported|seen|given)){_POINTER} "  # in "is not reported in", they are the claim
 # What may stand beside the ids in round brackets, which otherwise hold part of the answer.
 _LOCATOR = re.compile(
     rf"{VIEW_ID}|\b{_PLACE}\b\.?[ =]*(?:[A-Z]?\d[\d.–-]*[a-z]?|[IVX]+\b|[A-Z]\b)?|\b(?:doc|id)=\S+|[\"“][^\"”]*[\"”]"
@@ -27,11 +28,13 @@ _MARK = re.compile(
             rf"^[ \t]*\[\^{VIEW_ID}\]:.*",  # a footnote's own line
             rf"\(\s?(?:{_POINTER} )?(?:(?:{_BRACKETS})[,; ]{{0,2}}){{1,30}}\)",
             rf"(?P<bold>\*{{1,2}}|`)(?:{_BRACKETS})(?P=bold)|<sup>[^<>]{{0,9}}{_IDS}[^<>]{{0,9}}</sup>",
-            rf"(?:,? ?\b{_POINTER} )?(?:{_BRACKETS})(?:[,;]? ?(?:{_BRACKETS})){{0,30}}",
-            rf"(?P<round>[(（]{_ID_AHEAD}[^()（）\n]{{1,300}}[)）])",
+            rf"[(（]{_IDS}[,;:] [^()（）\n]{{1,200}}[)）]",
+            # These may hold part of the answer beside the ids: (41 m, P0_0), or an interval such as [0.2, 0.5; P0_0].
+            rf"(?P<round>[(（]{_ID_AHEAD}[^()（）\n]{{1,300}}[)）]|(?=\[[-−]?\d){_SQUARE})",
+            rf"(?:{_LEAD})?(?:{_BRACKETS})(?:[,;]? ?(?:{_BRACKETS})){{0,30}}",
             rf"<cite\b[^<>]{{0,300}}>\s?{_IDS}\s?</cite>|</?cite\b[^<>]{{0,300}}>",
             rf"(?:\\cite)?\{{{_IDS}\}}|<{_IDS}>",
-            rf"(?:,? ?\b{_POINTER} )(?:(?:page|result) )?{_IDS}",
+            rf"{_LEAD}(?:(?:page|result) )?{_IDS}",
         ]
     ),
     re.IGNORECASE | re.MULTILINE,

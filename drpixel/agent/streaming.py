@@ -12,7 +12,11 @@ from drpixel.agent.trajectory import Trajectory
 from drpixel.models.chat import ChatModel, Decoding, Message, Reply, Watch
 from drpixel.models.chat.messages import PLAIN
 
-_UNFINISHED = re.compile(r"\s*(?:[\[(【<][^\])】>\n]{0,200}|[\w*`\\]+)?\s*$")  # it may yet become a mark
+# The end of an answer that may yet become a mark, with the words that would go with it.
+_LEAD = (
+    r"(?:,?\s*\b(?:see|also|cf|per|according|to|as|shown|stated|reported|seen|given|in|on|sources?|page|not)\b[.:]?)"
+)
+_UNFINISHED = re.compile(rf"{_LEAD}{{0,5}},?\s*(?:[\[(【<][^\])】>\n]{{0,200}}|[\w*`\\]+)?\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from drpixel.agent.trajectory import ANSWER, Status, Step, Trajectory, View
 STRONGER_MODEL = "For a stronger reader, add --model NAME --base-url URL to the command."
 ENDINGS: dict[Status, str] = {
     "not_found": "The answer was not found in the documents.",
-    "out_of_tokens": "The model was still reasoning when its tokens ran out; raise reader.max_tokens.",
+    "out_of_tokens": "The model was still reasoning or writing when its tokens ran out; raise reader.max_tokens.",
     "out_of_turns": "The model used all its turns without answering.",
     "no_valid_action": "The model did not follow the protocol; try a stronger one, or --set agent.style=guided.",
     "context_full": "The question and one page do not fit in the model's context.",

@@ -122,7 +122,7 @@ async def _chunks(events: AsyncGenerator[Event], head: dict[str, Any], with_usag
                         yield chunk(reasoning_content=f"{text}\n\n")
                     reasoning = ""
                     if content and _withdraws_draft(event):
-                        yield chunk(content="\n\n")
+                        yield chunk(content="\n\n(That was a draft. The answer and its sources follow.)\n\n")
                         content = ""
     except DrpixelError as error:
         yield json.dumps(problem_body("/v1/", status_of(error), str(error)))

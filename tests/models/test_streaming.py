@@ -13,6 +13,7 @@ from PIL import Image
 from drpixel.config import load_settings
 from drpixel.documents.formats.pdf import Pdf
 from drpixel.documents.ocr import read_lines
+from drpixel.errors import UsageError
 from drpixel.models.chat import (
     Cancelled,
     ChatError,
@@ -100,6 +101,8 @@ def test_openrouters_reasoning_details_are_joined_as_its_own_client_joins_them()
         (Refusal(402, "This request requires more credits, or fewer max_tokens."), ChatError, "credit or quota"),
         (b'{"error": {"code": 402, "message": "Pay."}}', ChatError, "credit or quota"),
         (b'{"error": {"code": 400, "message": "Over the context length."}}', ContextOverflow, "too large"),
+        (Refusal(403, "Key limit exceeded"), ChatError, "credit or quota"),
+        (Refusal(500, "image input is not supported - hint: provide the mmproj"), ChatError, "takes images"),
         # vLLM, llama.cpp, Ollama, OpenRouter and OpenAI's reasoning models, reported
         (Refusal(400, '"auto" tool choice requires --enable-auto-tool-choice to be set'), NoFunctions, "style=free"),
         (Refusal(500, "tools param requires --jinja flag"), NoFunctions, "style=free"),
@@ -122,6 +125,7 @@ def test_an_ending_that_would_come_again_is_named_and_not_retried(turn, kind, wo
         (b'{"error": {"code": 502, "message": "Upstream is down"}}', "Upstream is down"),
         (Stream([{"content": "It is"}], finish_reason=None), "broke off"),
         (Refusal(429, "Slow down", {"Retry-After": 0}), "Slow down"),
+        (Refusal(429, body=[{"error": {"message": "Wait", "details": [{"retryDelay": "1.2s"}]}}]), "Retrying in 2 s"),
     ],
 )
 def test_a_failure_that_may_pass_is_told_of_and_retried(turn, words):
@@ -192,6 +196,7 @@ PAGE = png(size=(1275, 1650))
         ([(3, 6500), (6, 12700), (9, 12750)], True),
         ([(3, 6500), (6, 12700), (9, 18900), (1, 2450)], False),
         ([(3, 1200), (6, 2000), (24, 6700)], False),  # a model that spends 256 tokens on a page
+        ([(3, 6500), (9, 18900), (15, 31300), (18, 32768)], True),
         ([(3, 1028)], False),
         ([(3, 1700), (14, 4096)], False),  # and happens to reach a power of two
     ],
@@ -245,3 +250,20 @@ def test_a_page_is_sent_in_half_its_bytes_and_its_small_print_reads_the_same(tmp
     assert np.ptp(np.asarray(image)[100, [400, 500], 0]) > 10  # the shading of a table stays
     image.crop((0, 0, 400, 320)).save(top := io.BytesIO(), "PNG")
     assert [line.text.replace(" ", "") for line in read_lines(top.getvalue())] == [row.replace(" ", "") for row in rows]
+
+
+def test_gemini_is_asked_again_without_the_penalty_that_it_refuses():
+    with ScriptedEndpoint([Refusal(400, "Penalty is not enabled for this model"), "Seven"]) as endpoint:
+        open_chat(load_settings(["gpu"], [f"reader.base_url={endpoint.url}"]).reader).reply(ASK)
+    assert ["presence_penalty" in request for request in endpoint.requests] == [True, False]
+
+
+def test_a_line_separator_in_a_reply_ends_no_line():
+    body = '{"choices": [{"finish_reason": "stop", "message": {"content": "a\u2028b"}}]}'
+    assert reply_to(body.encode()).text == "a\u2028b"
+
+
+def test_a_key_of_two_lines_is_refused_and_not_quoted(monkeypatch):
+    monkeypatch.setenv("KEY", "secret\nlogin: me")
+    with pytest.raises(UsageError, match=r"^\$KEY must hold the key alone, on one line\.$"):
+        open_chat(load_settings([], ["reader.base_url=http://127.0.0.1:9", "reader.api_key_env=KEY"]).reader)

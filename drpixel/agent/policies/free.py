@@ -31,7 +31,8 @@ class FreePolicy:
 
     def prepare(self, episode: Trajectory) -> Trajectory:
         model = self._model.settings
-        keeps_reasoning = not model.base_url or "preserve_thinking" in model.extra_body.get("chat_template_kwargs", ())
+        asked_to = (model.extra_body.get("chat_template_kwargs") or {}).get("preserve_thinking")  # Qwen3.5's cannot
+        keeps_reasoning = not model.base_url or (asked_to and "qwen3.6" in model.model.lower())
         system = self.system_prompt(self._tools, self._settings, bool(episode.given))
         return replace(episode, system=system, display=replace(episode.display, restate_notes=not keeps_reasoning))
 

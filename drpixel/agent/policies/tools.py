@@ -19,8 +19,8 @@ from drpixel.config.agent import AgentSettings
 from drpixel.models.chat import Decoding, Message, Reply
 
 _TAGS = re.compile("<answer>|<call_tool")
-_NOTES = re.compile(r"[\W_]*notes\b", re.IGNORECASE)
-_ANSWER_LABEL = re.compile(r"^\**(?:final )?answer:\**\s*", re.IGNORECASE | re.MULTILINE)
+_NOTES = re.compile(r"[\W_]*notes[*_]*:", re.IGNORECASE)
+_ANSWER_LABEL = re.compile(r"^\**(?:final )?answer\**:\**\s*", re.IGNORECASE | re.MULTILINE)
 _SURELY_AN_ANSWER = 120  # characters; the few words with which models announce a call are shorter
 
 
@@ -134,7 +134,7 @@ def _split(text: str) -> tuple[str, str]:
 
 def _notes_and_answer(said: str) -> tuple[str, str]:
     notes, *answer = _ANSWER_LABEL.split(said, maxsplit=1)
-    if answer and (not notes or _NOTES.match(notes)):
+    if answer and (not notes or _NOTES.match(notes) or cited_ids(answer[0])):
         return notes, answer[0]
     return (said, "") if _NOTES.match(said) else ("", said)
 

@@ -17,7 +17,7 @@ _SLACK = 0.9
 
 
 class CutDetector:
-    """Models differ fortyfold in the tokens that they spend on a page, so it learns that from the first reply."""
+    """Models differ fortyfold in the tokens that they spend on a page, so it learns that from its replies."""
 
     def __init__(self) -> None:
         self._per_image = self._per_pixel = 0.0
@@ -28,11 +28,13 @@ class CutDetector:
         sizes = [math.prod(Image.open(io.BytesIO(png)).size) for message in messages for png in message.images]
         # Earlier turns are left out of the least, as a template may drop their reasoning.
         letters = sum(len(message.text) for message in messages if message.role != "assistant")
-        least = letters / 8 + _SLACK * sum(min(self._per_image, self._per_pixel * size) for size in sizes)
-        most_text = 500 + sum(len(message.text) + len(str(message.fields)) for message in messages) / 2
-        at_a_limit = not self._per_image and tokens - 2 ** round(math.log2(tokens)) in (-1, 0, 2)
-        if tokens < least or (at_a_limit and tokens < _SLACK * (letters / 4 + sum(sizes) / 1024)):
+        learnt = sum(min(self._per_image, self._per_pixel * size) for size in sizes)
+        least = letters / 8 + _SLACK * learnt
+        likely = letters / 8 + learnt if learnt else _SLACK * (letters / 4 + sum(sizes) / 1024)
+        at_a_limit = tokens - 2 ** round(math.log2(tokens)) in (-1, 0, 2)
+        if tokens < (max(least, likely) if at_a_limit else least):
             return True
-        if sizes and not self._per_image and tokens > most_text:
+        most_text = 500 + sum(len(message.text) + len(str(message.fields)) for message in messages) / 2
+        if sizes and tokens - most_text > learnt:
             self._per_image, self._per_pixel = (tokens - most_text) / len(sizes), (tokens - most_text) / sum(sizes)
         return False

@@ -6,7 +6,7 @@ import os
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -55,10 +55,12 @@ class EndpointChat:
         self._stop_works, self._cuts, self._tls = False, CutDetector(), httpx2.create_ssl_context()
         try:
             self._host = httpx2.URL(settings.base_url or "").netloc.decode()
-            self._key = os.environ.get(key_variable(settings) or "", "").strip()
+            self._key = os.environ.get(variable := key_variable(settings) or "", "").strip()
             self._idle = [self._connect()]
         except Exception as error:  # the HTTP client's own type for a malformed URL, among others
             raise UsageError(f"The base URL cannot be used: {first_line(error)}.") from None
+        if not (self._key.isascii() and self._key.isprintable()):  # the client's own error would quote it
+            raise UsageError(f"${variable} must hold the key alone, on one line.")
 
     def reply(self, messages: Sequence[Message], decoding: Decoding = PLAIN) -> Reply:
         if isinstance(decoding.constraint, Grammar):
@@ -148,7 +150,7 @@ class EndpointChat:
         request = client.chat.completions.with_streaming_response.create(model="", messages=[], extra_body=body)
         async with asyncio.timeout(self.settings.timeout_seconds) as silence, request as response:
             other_lines, ended = [], False
-            async for line in response.iter_lines():
+            async for line in _lines(response.iter_text()):
                 if not line.startswith(("data:", "error:")):
                     other_lines.append(line)
                 elif (data := line.partition(":")[2].strip()) == "[DONE]":
@@ -188,6 +190,16 @@ class EndpointChat:
         return _Silent(
             f"The endpoint at {self._host} was silent for {seconds:g} s; if it is only slow, raise {setting}."
         )
+
+
+async def _lines(texts: AsyncIterator[str]) -> AsyncIterator[str]:
+    """Splits at line feeds alone. The client's own lines also end at U+2028, which JSON may hold as it is."""
+    rest = ""
+    async for text in texts:
+        *lines, rest = (rest + text).split("\n")
+        for line in lines:
+            yield line
+    yield rest
 
 
 def _event_loop() -> asyncio.AbstractEventLoop:

@@ -25,8 +25,9 @@ _UNSUPPORTED = (
     r"|must be verified|cannot both"
 )
 _NO_FUNCTIONS = r"enable-auto-tool-choice|--jinja|support tool|(tools?|function)\b[^.]*\bnot (supported|enabled)"
-_NO_CREDIT = r"insufficient_quota|credit balance|insufficient (credits|balance)|PerDay"
+_NO_CREDIT = r"insufficient_quota|credit balance|insufficient (credits|balance)|PerDay|key limit|usage limits"
 _FILTERED = r"content_filter|content_policy|content management policy|flagged"
+_OTHER_NAMES = {"presence_penalty": "penalty"}  # Gemini: "Penalty is not enabled for this model"
 _ADVICE = {
     r"max_(completion_)?tokens": "change the setting max_tokens",
     r"image|multi-?modal|vision": "name a model that takes images",
@@ -95,15 +96,17 @@ class Failure:
             return OverQuota(f"The request is too large for {host}: {said}.")
         if status == 413 or (status in (400, 422) and says(_TOO_LARGE)):
             return ContextOverflow(f"The request is too large for {host}: {said}.")
-        named = [name for name in OPTIONAL if (name in body or name == "cache_control") and says(rf"\b{name}\b")]
+        sent = [name for name in OPTIONAL if name in body or name == "cache_control"]
+        named = [name for name in sent if says(_OTHER_NAMES.get(name, rf"\b{name}\b"))]
         if status in (400, 403, 404, 422) and named and says(_UNSUPPORTED):
             return FieldsRefused(f"{answered}; leave that setting out.", named)
         if "tools" in body and (says(_NO_FUNCTIONS) or (status < 429 and says(r"\btools\b") and says(_UNSUPPORTED))):
             return NoFunctions(f"{answered}; use agent.style=free.")
         if status in (401, 403) or says("api key not valid|valid api key"):  # it may quote part of the key
             return ChatError(f"The endpoint at {host} refused access ({status}); {refusal_advice(settings)}.")
-        if status in (408, 409, 429) or status >= 500:
-            return Transient(f"{answered}; try again later.", self.retry_after)
+        if (status in (408, 409, 429) or status >= 500) and not says("image input is not supported"):  # llama.cpp's 500
+            delay = re.search(r"retryDelay\W+(\d+)", whole)  # Gemini sends no Retry-After
+            return Transient(f"{answered}; try again later.", int(delay[1]) + 1 if delay else self.retry_after)
         words = said.replace(settings.model, "")
         advice = (text for cause, text in _ADVICE.items() if re.search(rf"\b({cause})", words, re.IGNORECASE))
         return ChatError(f"{answered}; " + next(advice, "check the model's name and the base URL") + ".")

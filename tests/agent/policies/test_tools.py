@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -178,3 +179,39 @@ def test_a_page_opens_by_its_documents_name_though_the_pages_number_names_anothe
     with ScriptedEndpoint([calls("ants"), opening, {"content": "They dig [P1_0]."}]) as endpoint:
         episode = Agent(open_chat(endpoint.settings()), shelf, page_tools(shelf, settings), settings).run("Ants?")
     assert [(view.doc, view.page) for view in episode.citations] == [("5", 13)]
+
+
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("Notes payable were 4 [P0_0].", "Notes payable were 4."),
+        ("**Notes**: see [P1_0].\n\n**Answer**: 4 [P0_0].", "4."),
+        ("Page [P1_0] is about other things.\n\nAnswer: 4 [P0_0].", "4."),
+    ],
+)
+def test_an_answer_is_told_from_the_notes_before_it(said, text):
+    episode, _ = run([calls("ants", "bees"), {"content": said}])
+    assert (episode.answer, [view.id for view in episode.citations]) == (text, ["P0_0"])
+
+
+@pytest.mark.parametrize("ending", [", according to [P0_0].", " as shown in [P0_0].", ". Source: [P0_0]"])
+def test_words_that_go_with_a_mark_are_never_streamed_and_taken_back(ending):
+    deltas = []
+    words = [step for word in f"Answer: They dig{ending}".split() for step in ({"content": f"{word} "}, pause)]
+    run([calls("ants"), Stream(words)], on_delta=deltas.append)
+    assert "".join(delta.text for delta in deltas if delta.kind == "answer").strip(".") in (
+        "They dig [1]",
+        "They dig. [1]",
+    )
+
+
+def pause(handler):
+    time.sleep(0.08)  # longer than the client gathers words
+
+
+@pytest.mark.parametrize(("model", "restated"), [("Qwen/Qwen3.6-27B", False), ("Qwen/Qwen3.5-4B", True)])
+def test_notes_are_restated_unless_the_template_can_keep_them(model, restated):
+    with ScriptedEndpoint([search("ants"), answer("x [P0_0]")]) as endpoint:
+        settings = load_settings(["paper"], [f"reader.base_url={endpoint.url}", f"reader.model={model}"])
+        episode = Agent(open_chat(settings.reader), SHELF, page_tools(SHELF, settings.agent), settings.agent).run("?")
+    assert episode.display.restate_notes is restated
