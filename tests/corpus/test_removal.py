@@ -9,12 +9,15 @@ import pytest
 from lance.file import LanceFileReader
 
 import drpixel
+from drpixel.api import open_corpus
 from drpixel.corpus import upkeep
 from drpixel.corpus.records import VectorSpace
 from drpixel.corpus.snapshot import Snapshot
 from drpixel.corpus.tables import image_rows, vector_rows
+from drpixel.documents.files import File, stamp
 from drpixel.errors import NotFound
 from drpixel.index import create_indexes, extend_indexes, vectors
+from drpixel.ingestion.ingest import ingest_files
 from drpixel.runtime import lance_table
 from tests.library import counts
 from tests.pdfs import write_pdf
@@ -110,6 +113,15 @@ def test_ingests_with_nothing_new_erase_it_in_time(library, image, monkeypatch):
     assert traces(library, image) == set()
     monkeypatch.setattr(upkeep, "tidy", lambda *_: pytest.fail("no upkeep is due"))
     assert counts(library.ingest()) == {"unchanged": 1, "skipped": 1}
+
+
+def test_erasing_deletes_the_pdf_only_where_the_corpus_downloaded_it(library):
+    own = library.write("a.pdf", "apples")
+    library.ingest()
+    paper = write_pdf(library.uri / "arxiv/2401.00001.pdf", ["pears"])
+    ingest_files(library.corpus, [File(str(paper), stamp(str(paper)))], open_corpus(library.uri)[1])
+    assert drpixel.remove(["a", "2401.00001"], corpus=library.uri, erase=True) == 2
+    assert own.exists() and not paper.exists()
 
 
 def test_erasing_spares_the_files_of_an_ingest_that_is_running(library, caplog):
