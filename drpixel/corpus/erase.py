@@ -79,5 +79,7 @@ def _delete_history(corpus: Corpus) -> bool:
     state = corpus.catalog().state
     with corpus.lock(exclusive=True) as is_alone, storage_errors(f"erase from the corpus at {corpus.uri}"):
         for table in (*corpus.page_tables(state), corpus.documents):
-            table.open().cleanup_old_versions(retain_versions=1, delete_unverified=is_alone)
+            done = table.open().cleanup_old_versions(retain_versions=1, delete_unverified=is_alone)
+            if done.failed_deletes:  # Lance only counts them
+                raise OSError(f"old files of {table.uri} could not be deleted; see that you may delete there")
     return is_alone

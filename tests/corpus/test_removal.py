@@ -169,13 +169,27 @@ shutil.copytree(corpus, sys.argv[2])
 """
 
 
-def test_a_full_disk_is_named_and_erasing_still_works(library, image, tmp_path):
+READ_ONLY = """
+mount --bind "$1/pages.lance" "$1/pages.lance" && mount -o remount,ro,bind "$1/pages.lance"
+exec "$0" -m drpixel remove --erase --corpus "$1"
+"""
+
+
+def with_own_mounts(script, *paths):
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
-        pytest.skip("this system lets no user mount a small disk")
+        pytest.skip("this system lets no user mount a disk")
+    command = ["unshare", "-rm", "sh", "-c", script, sys.executable, *paths]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_erasing_fails_if_old_files_cannot_be_deleted(library, image):
+    done = with_own_mounts(READ_ONLY, library.uri)
+    assert done.returncode == 1 and "pages.lance could not be deleted" in done.stderr
+
+
+def test_a_full_disk_is_named_and_erasing_still_works(library, image, tmp_path):
     (tmp_path / "disk").mkdir()
-    places = [tmp_path / "disk", library.uri, tmp_path / "after"]
-    command = ["unshare", "-rm", "sh", "-c", FULL_DISK, sys.executable, *places]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = with_own_mounts(FULL_DISK, tmp_path / "disk", library.uri, tmp_path / "after")
     assert done.stdout.endswith("`drpixel remove --erase`.\n1 True\n") and "the disk is full" in done.stdout, done
     library.uri = tmp_path / "after"
     assert traces(library, image) == set() and len(library.stored()) == 12
