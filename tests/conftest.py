@@ -36,6 +36,7 @@ def pytest_configure():
         AWS_EC2_METADATA_DISABLED="true",
         CUDA_VISIBLE_DEVICES="",
         LANCE_LOG="error",
+        RAY_worker_niceness="0",  # or a test in another process starves them
     )
 
 
