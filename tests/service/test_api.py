@@ -80,7 +80,7 @@ def test_words_arrive_as_they_are_written_and_leaving_ends_the_request_to_the_mo
     with server.http.stream("POST", "/api/ask", json={"question": "slowly"}) as response:
         assert (
             next(event for event in events(response, True) if event.get("kind") == "answer")["text"]
-            == "They eat crabs [1],"
+            == "They eat crabs [1]"
         )
     until(lambda: reader.dropped == before + 1, seconds=10)
 

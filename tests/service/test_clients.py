@@ -75,7 +75,7 @@ def test_a_chat_gets_the_start_of_the_answer_before_the_model_has_finished(chat,
         if chunk.choices[0].delta.content:
             pieces.append(chunk.choices[0].delta.content)
             reader.release.set()
-    assert pieces[0] == "They eat crabs [1],"
+    assert pieces[0] == "They eat crabs [1]"
     assert "".join(pieces) == "They eat crabs [1], and do so daily.\n\n[1] river, p. 2"
 
 

@@ -74,7 +74,7 @@ def test_research_unfolds_and_can_be_stopped(page, server, reader):
 
 def test_the_answer_shows_as_it_is_written(page, reader):
     ask(page, "slowly")
-    expect(page.locator(".draft")).to_have_text(["They eat crabs [1],", "I see it."])
+    expect(page.locator(".draft")).to_have_text(["They eat crabs [1]", "I see it."])
     reader.release.set()
     expect(page.locator(".answer")).to_have_text("They eat crabs1, and do so daily.")
 
