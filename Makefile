@@ -40,6 +40,7 @@ extras: setup
 
 # Two workers, as much of a test's time goes in waiting for one process to start.
 test: setup
+	$(BIN)/python -m compileall -q drpixel  # once, for hundreds of processes that may not write it themselves
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # Lint, and the tests that need neither Ray nor a model.

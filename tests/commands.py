@@ -9,6 +9,9 @@ import sys
 
 import psutil
 import pytest
+from typer.testing import CliRunner
+
+from drpixel.cli import app
 
 DRPIXEL = [sys.executable, "-m", "drpixel"]
 
@@ -22,6 +25,17 @@ def drpixel(*arguments, status=0, **options):
 
 def drpixel_json(*arguments, **options):
     return json.loads(drpixel(*arguments, "--json", **options).stdout)
+
+
+def in_process(*arguments):
+    """A command's stdout. It shares this process's Ray workers, where a process of its own would start new ones."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
+
+
+def in_process_json(*arguments):
+    return json.loads(in_process(*arguments, "--json"))
 
 
 def interruptible(command, **options):

@@ -17,6 +17,8 @@ from tests.conftest import free_port
 from tests.service.server import until
 from tests.test_infra import ROOT, output
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = versioned([pa.field("writer", pa.int64())])
 
 

@@ -11,7 +11,7 @@ import typer
 from drpixel.cli import app
 from drpixel.config import Settings, load_settings
 from drpixel.examples import write_examples
-from tests.commands import drpixel
+from tests.commands import in_process
 from tests.scripted import ScriptedEndpoint, answer, by_turn, search
 
 ROOT = Path(__file__).parent.parent
@@ -61,14 +61,15 @@ def test_the_python_examples_run_as_written(tmp_path, monkeypatch, ray_cluster, 
     assert "answered 1,260 [('alpine-bumblebees', 1)]" in capsys.readouterr().out
 
 
-def test_the_opening_commands_of_the_pages_run_as_written(tmp_path, ray_cluster):
+def test_the_opening_commands_of_the_pages_run_as_written(tmp_path, monkeypatch, ray_cluster):
     """Those of questions and training run in test_whole_loop.py, and those of serving in service/."""
     write_examples(tmp_path / "papers").rename(tmp_path / "questions.jsonl")
     (tmp_path / "my.yaml").write_bytes("\ufeffagent:\r\n  max_searches: 8\r\n".encode())  # as Notepad saves it
+    monkeypatch.chdir(tmp_path)
     counts = {"corpus": 3, "search": 1, "settings": 1, "agent": 1, "evaluation": 2}
     with ScriptedEndpoint(by_turn(search("coral"), answer("Long Lagoon [P0_0]"))) as endpoint:
         for name, count in counts.items():
             for words in commands(ROOT / f"docs/{name}.md")[:count]:
                 reader = ["--model", "NAME", "--base-url", "URL"] * (name == "agent")
-                drpixel(*(endpoint.url if word == "URL" else word for word in words + reader), cwd=tmp_path)
+                in_process(*(endpoint.url if word == "URL" else word for word in words + reader))
     assert "Long Lagoon" in (tmp_path / "report.html").read_text() and (tmp_path / "runs/mine/summary.json").exists()

@@ -2,10 +2,12 @@ import json
 import re
 
 import pymupdf
+import pytest
 
 from drpixel.examples import write_examples
 
 
+@pytest.mark.slow
 def test_each_answer_is_only_where_its_question_says(tmp_path):
     questions = [json.loads(line) for line in write_examples(tmp_path).read_text().splitlines()]
     assert len(questions) >= 16

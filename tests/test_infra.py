@@ -18,6 +18,8 @@ from tests.commands import program
 from tests.conftest import free_port
 from tests.service.server import until
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 OVERLAYS = ("", "ingest", "distil")
 

@@ -3,11 +3,15 @@ import os
 import re
 import subprocess
 
+import pytest
+
 from drpixel.config import load_settings
 from drpixel.models.encoders import load_encoder
 from drpixel.models.loading import model_folder
 from tests.commands import DRPIXEL, program
 from tests.pdfs import write_pdf
+
+pytestmark = pytest.mark.slow
 
 READER = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

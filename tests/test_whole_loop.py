@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.commands import drpixel, drpixel_json
+from tests.commands import in_process, in_process_json
 from tests.questions.writer import writer
 from tests.scripted import ScriptedEndpoint, answer, by_turn, search
 from tests.service.server import serve
@@ -33,7 +33,7 @@ def test_a_corpus_goes_through_questions_rollouts_credit_training_and_evaluation
     small, corpus = ("--config", tmp_path / "small.yaml"), ("--corpus", papers.uri)
     with ScriptedEndpoint(writer()) as endpoint:
         options = ("--count", 6, "--mix", "table,figure", "--model", "w", "--base-url", endpoint.url)
-        assert "not in prose" in drpixel("questions", "--out", questions, *options, *corpus).stdout
+        assert "not in prose" in in_process("questions", "--out", questions, *options, *corpus)
 
     with ScriptedEndpoint(teacher) as endpoint:
         named = ("--set=teacher.model=t", f"--set=teacher.base_url={endpoint.url}")
@@ -50,14 +50,14 @@ def test_a_corpus_goes_through_questions_rollouts_credit_training_and_evaluation
         job = [sys.executable, Path(__file__).parent.parent / "jobs/distil.py", *given]
         report = json.loads(subprocess.run(job, stdout=subprocess.PIPE, check=True).stdout)
         asked = len(endpoint.requests)
-        assert drpixel_json("rollouts", *given) == report["rollouts"] and len(endpoint.requests) == asked
+        assert in_process_json("rollouts", *given) == report["rollouts"] and len(endpoint.requests) == asked
     assert report["rollouts"]["kept"] == report["credit"]["trajectories"] >= 3
-    assert drpixel_json("credit", run, "--out", run, *small) == report["credit"]
-    assert drpixel_json("weights", run, "--out", run)["masked"] == report["weights"]
-    assert drpixel_json("train", run, "--out", run / "full", *small) == report["train"]
+    assert in_process_json("credit", run, "--out", run, *small) == report["credit"]
+    assert in_process_json("weights", run, "--out", run)["masked"] == report["weights"]
+    assert in_process_json("train", run, "--out", run / "full", *small) == report["train"]
 
     tuned = (*small, "--config", report["train"]["settings"], *corpus)
-    scored = drpixel_json("eval", questions / "eval.jsonl", "--limit", 1, "--out", tmp_path / "eval", *tuned)
+    scored = in_process_json("eval", questions / "eval.jsonl", "--limit", 1, "--out", tmp_path / "eval", *tuned)
     assert scored["graded"] == 1 and scored["run"]["model"].endswith("full/adapter")
     with serve(*tuned) as server:
         reply = server.http.post("/api/ask", json={"question": "Which site?", "stream": False})

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import drpixel as api
 from drpixel.agent.loop import Agent
 from drpixel.agent.tools import page_tools
+from drpixel.api import open_corpus
 from drpixel.cli import app
 from drpixel.documents.ocr import read_lines
 from drpixel.errors import DrpixelError, NotFound, UsageError
@@ -162,7 +163,7 @@ def test_the_default_model_passes_doctor_and_reads_a_chart_of_the_examples(tmp_p
 def test_the_default_model_answers_from_a_passage_and_not_what_the_documents_do_not_say(library):
     library.write("a.pdf", "Melbourne is a large city of Australia. Venture capital there reached 41 million in 2020.")
     library.ingest()
-    store, settings = api.open_corpus(library.uri)
+    store, settings = open_corpus(library.uri)
     searcher = library.searcher()
     agent = Agent(open_chat(settings.reader), searcher, page_tools(searcher, settings.agent), settings.agent)
     assert "41 million" in agent.run("How much venture capital was there in 2020?").answer

@@ -78,6 +78,7 @@ def test_help_imports_nothing_heavy():
     ],
     ids=["while Ray starts", "before the first result"],
 )
+@pytest.mark.slow
 def test_ctrl_c_stops_an_ingest_and_leaves_no_process(tmp_path, has_begun):
     write_endless_pdf(tmp_path / "endless.pdf")
     command = [*DRPIXEL, "ingest", "endless.pdf", "--set", "embedder=null"]

@@ -14,6 +14,9 @@ from drpixel.ingestion.remove import remove
 from drpixel.runtime import lance_table
 from tests.library import counts
 from tests.pdfs import write_numbered
+from tests.without_ray import library_without_ray
+
+library = pytest.fixture(library_without_ray)
 
 TEXT_ENCODER = "embedder.model=Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 

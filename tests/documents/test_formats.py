@@ -25,6 +25,7 @@ def photograph(text, tmp_path):
     return decode(draw(write_pdf(tmp_path / "original.pdf", [text])).image)
 
 
+@pytest.mark.slow
 def test_awkward_files_get_their_verdicts(test_data, tmp_path, ray_cluster, caplog):
     caplog.set_level("WARNING")
     library = Library(test_data / "awkward", tmp_path / "corpus")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from drpixel.evaluation.report.spreadsheets import as_csv
 from drpixel.evaluation.report.tables import Table
 from drpixel.evaluation.results_folder import Results
-from tests.commands import drpixel, drpixel_json
+from tests.commands import drpixel, in_process, in_process_json
 from tests.scripted import ScriptedEndpoint
 from tests.service.browser import chromium
 
@@ -21,7 +21,7 @@ def swept(papers, researcher, tmp_path_factory):
     with ScriptedEndpoint(researcher, record=False) as endpoint:
         options = ["--questions", papers.questions, "--corpus", papers.uri, "--out", out, "--limit", 6]
         options += ["--set", "reader.model=scripted", "--set", f"reader.base_url={endpoint.url}"]
-        runs = drpixel_json("sweep", "main", *options)["runs"]
+        runs = in_process_json("sweep", "main", *options)["runs"]
     return out, {run["run"]["setting"]: run for run in runs}, options
 
 
@@ -62,7 +62,7 @@ def test_the_job_script_finds_the_sweep_finished(swept):
 def test_the_report_has_the_same_figures_in_every_form(swept):
     out, runs, _ = swept
     accuracy = runs["closed-book"]["metrics"]["accuracy"]
-    assert f"| closed-book | {100 * accuracy:.1f} (" in drpixel("report", out).stdout
+    assert f"| closed-book | {100 * accuracy:.1f} (" in in_process("report", out)
     [row] = [
         row
         for row in rows(out / "report.csv")
@@ -97,7 +97,7 @@ def test_any_episode_opens_with_its_pages(swept):
 def test_a_later_sweep_of_a_grid_replaces_its_runs_and_plots_corpus_size(papers, tmp_path):
     (grid := tmp_path / "grid.yaml").write_text("retrieval_only: true\naxes: {search.keywords: [1, 2]}")
     options = ("--questions", papers.questions, "--corpus", papers.uri, "--out", tmp_path, "--limit", 2, "--no-pages")
-    drpixel("sweep", grid, *options)
+    in_process("sweep", grid, *options)
     docs = len(papers.docs())
     (tmp_path / "one.jsonl").write_text(json.dumps({"question": "results", "doc": next(iter(papers.docs()))}))
     grid.write_text(f"retrieval_only: true\naxes: {{eval.corpus_size: [1, null, {docs + 1}]}}")

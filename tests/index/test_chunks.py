@@ -23,7 +23,7 @@ from drpixel.retrieval.hits import Filter
 from drpixel.service.backend import LocalBackend
 from drpixel.service.http_errors import HANDLERS
 from drpixel.service.paper_search_api import router
-from tests.commands import drpixel_json
+from tests.commands import in_process_json
 
 
 def baselines_of(library, *overrides):
@@ -104,7 +104,7 @@ def test_chunks_follow_edits_and_removals(library):
     baselines = baselines_of(library)
     with pytest.raises(NotBuilt, match="drpixel baselines"):
         baselines.search("text", "otters", 5)
-    assert drpixel_json("baselines", "--corpus", library.uri) == {"chunks": 3, "figures": 0}
+    assert in_process_json("baselines", "--corpus", library.uri) == {"chunks": 3, "figures": 0}
     assert baselines.kinds() == ["text", "figure"]
     assert baselines.search("figure", "otters", 5) == []
 

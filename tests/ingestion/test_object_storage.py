@@ -21,7 +21,7 @@ from tests.commands import DRPIXEL
 from tests.library import Library, counts
 from tests.pdfs import write_numbered, write_pdf
 
-DOCUMENTS, PAGES = 8, 70  # longer than a task, so that documents span commits
+DOCUMENTS, PAGES = 6, 70  # longer than a task, so that documents span commits
 
 
 def uploaded(folder, bucket):

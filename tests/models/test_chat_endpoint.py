@@ -133,6 +133,7 @@ def transformers_serve(tmp_path):
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_real_server_sees_the_image(transformers_serve):
     question = Message("user", (png(size=(512, 64), colour="red"), "What colour is this? Answer in one word."))
     reply = open_chat(transformers_serve).reply([question], Decoding(("</answer>",), max_tokens=8, temperature=0))

@@ -19,6 +19,8 @@ from drpixel.models.loading import model_folder
 from tests.scripted import png
 from tests.tiny_qwen import tiny_qwen3_5, tiny_qwen3_vl
 
+pytestmark = pytest.mark.slow
+
 THOUGHT = '<think>\nI should look.\n</think>\n\n<call_tool name="search_page">the table</call_tool>'
 FIRST = [Message("system", ("Be brief.",)), Message("user", (png("question"), "What is in the table?"))]
 SHORT = Decoding(max_tokens=6, logprobs=True, temperature=0)

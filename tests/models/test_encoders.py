@@ -28,6 +28,8 @@ from drpixel.models.loading import model_folder
 from tests.library import Library
 from tests.tiny_qwen import tiny_qwen3_vl
 
+pytestmark = pytest.mark.slow
+
 PAGES = ("Lava pours from the crater. " * 12, "The striker scored.", "\n\n\nKnead the dough. " * 2)
 
 
@@ -47,28 +49,32 @@ def forward_passes(folder, images):
             yield torch.nn.functional.normalize(model(**inputs).last_hidden_state[0, -1], dim=0).numpy()
 
 
-@pytest.mark.parametrize("model", ["HuggingFaceTB/SmolVLM-256M-Instruct", "tiny Qwen3-VL"])
-def test_page_images_are_embedded_through_ray_and_lance(library, qwen, model):
+def test_page_images_are_embedded_through_ray_and_lance(library, qwen):
     library.write("a.pdf", *PAGES)
-    if "Qwen" in model:  # by way of reindex, which takes the stored images
-        model = str(qwen)
-        library.ingest()
-        assert reindex(*open_corpus(library.uri, overrides=f"embedder.model={model}")) == 3
-    else:
-        library.ingest(f"embedder.model={model}")
+    library.ingest()
+    assert reindex(*open_corpus(library.uri, overrides=f"embedder.model={qwen}")) == 3
     searcher = library.searcher()
     images = [searcher.page("a", page).image for page in (1, 2, 3)]
     stored = Snapshot(library.corpus).vectors["image"].to_table().sort_by("key")["vector"].to_pylist()
-    direct = list(forward_passes(model_folder(model), [fit(decode(image), 602_112) for image in images]))
+    direct = list(forward_passes(qwen, [fit(decode(image), 602_112) for image in images]))
     assert np.allclose(stored, direct, atol=1e-3)
     assert not np.allclose(direct[0], direct[1], atol=1e-3)
     assert [searcher.search("crater", 1, image=image)[0].page for image in images] == [1, 2, 3]
-    # Neither model can find a page from words, and neither may spoil what BM25 finds.
+    # The model cannot find a page from words, and must not spoil what BM25 finds.
     assert [searcher.search(f"{word} <image><|image_pad|>", 1)[0].page for word in ("lava", "striker", "dough")] == [
         1,
         2,
         3,
     ]
+
+
+def test_a_real_chat_model_encodes_a_page_as_its_last_token():
+    folder, image = (
+        model_folder("HuggingFaceTB/SmolVLM-256M-Instruct"),
+        Image.effect_noise((600, 300), 60).convert("RGB"),
+    )
+    vectors = load_encoder(EmbedderSettings(str(folder))).images([image])
+    assert np.allclose(vectors, list(forward_passes(folder, [image])), atol=1e-3)
 
 
 def test_a_vector_does_not_depend_on_its_batch(qwen):

@@ -3,6 +3,7 @@
 import _thread
 import io
 import random
+import signal
 import threading
 import time
 
@@ -167,7 +168,9 @@ def test_a_slow_reply_that_keeps_coming_is_not_silence():
 
 
 @pytest.mark.parametrize("stop", [Cancelled, KeyboardInterrupt])
-def test_stopping_closes_the_connection_of_a_silent_endpoint(stop):
+def test_stopping_closes_the_connection_of_a_silent_endpoint(stop, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     watch, _ = watcher()
     closed = threading.Event()
 

@@ -20,6 +20,9 @@ from drpixel.retrieval.fusion import fuse
 from drpixel.retrieval.hits import Filter
 from tests.library import Library
 from tests.pdfs import write_numbered, write_pdf
+from tests.without_ray import library_without_ray
+
+library = pytest.fixture(library_without_ray)
 
 ODD_NAME = "o'neil\" OR 1=1 --"
 

@@ -16,6 +16,8 @@ from drpixel.errors import UsageError
 from drpixel.runtime import resources
 from drpixel.runtime.resources import fits, require
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def gcs(ray_cluster, monkeypatch):

@@ -11,7 +11,6 @@ from drpixel.config.service import ServiceSettings
 from drpixel.service.access_control import AccessControl, is_loopback, key_digest
 from tests.commands import drpixel
 from tests.service.server import replicas, serve
-from tests.tiny_qwen import tiny_qwen3_vl
 
 LOOPBACK, ELSEWHERE = "127.0.0.1", "192.0.2.7"  # nothing connects to these: they only label the request
 BEARER = {"Authorization": "Bearer sesame"}
@@ -63,22 +62,15 @@ def test_it_does_not_start_where_it_would_be_open_or_could_not_work(corpus, tmp_
     assert "already in use" in refused.stderr
 
 
-def test_on_its_own_cluster_with_a_key_and_a_model_in_process(corpus, tmp_path):
+def test_on_its_own_cluster_with_a_key(corpus, endpoint):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    reader = (
-        "--model",
-        tiny_qwen3_vl(tmp_path / "model"),
-        "--set",
-        "reader.max_tokens=8",
-        "--set",
-        "agent.max_turns=2",
-    )
+    reader = ("--model", "scripted", "--base-url", endpoint.url)
     with serve("--corpus", corpus, *reader, env=environment | {"DRPIXEL_API_KEY": "sesame"}) as server:
         question = {"question": "What do otters eat?", "stream": False}
         assert server.http.get("/health").status_code == 200
         assert server.http.post("/api/ask", json=question).status_code == 401
         answer = server.http.post("/api/ask", json=question, headers=BEARER).json()
-        assert (answer["status"], len(answer["steps"])) == ("out_of_turns", 2)  # its weights are random
+        assert (answer["status"], len(answer["steps"])) == ("answered", 3)
         assert answer["usage"]["output_tokens"] > 0
 
         processes = server.process.children(recursive=True)

@@ -25,6 +25,8 @@ from drpixel.service.vllm_reader import chat_through
 from drpixel.storage import write_whole
 from tests.service.server import until
 
+pytestmark = pytest.mark.slow
+
 
 def test_queries_that_wait_are_encoded_together_and_each_gets_its_own_vector(corpus):
     batches, release = [], threading.Event()

@@ -8,17 +8,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 import drpixel
 from drpixel.api import open_corpus
-from drpixel.cli import app
 from drpixel.evaluation.results_folder import Results
 from drpixel.models.images import decode
 from drpixel.questions.question_set import QuestionSet
 from drpixel.retrieval.search import Searcher
 from drpixel.training.jsonl import ExampleFile
 from drpixel.training.token_sequences import load_pictures
+from tests.commands import in_process_json
 
 
 @pytest.fixture
@@ -28,16 +27,11 @@ def stored(tmp_path, monkeypatch):
     return tmp_path
 
 
-def command(*arguments):
-    done = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False)
-    return json.loads(done.stdout)
-
-
 def test_a_corpus_is_searched_and_read(stored):
     [hit] = drpixel.search("Adafactor", 1, corpus="corpus")
     page = Searcher(*open_corpus("corpus")).page(hit.doc, hit.page)
     assert (page.doc, page.page, decode(page.image).width) == ("kestrel-sparse-attention", 2, 425)
-    assert command("status", "--corpus", "corpus")["documents"] == 2
+    assert in_process_json("status", "--corpus", "corpus")["documents"] == 2
 
 
 def test_a_run_has_the_figures_that_it_had(stored):
@@ -45,11 +39,11 @@ def test_a_run_has_the_figures_that_it_had(stored):
     [run] = Results("answers").runs()
     episodes = [episode.trajectory for _, episode in Results("answers").read_episodes(run.keys)]
     assert [(one.answer, len(one.citations)) for one in episodes] == [("Adafactor", 1)] * 5
-    assert command("report", "answers", "--no-pages")["runs"][0]["metrics"] == pytest.approx(before["metrics"])
+    assert in_process_json("report", "answers", "--no-pages")["runs"][0]["metrics"] == pytest.approx(before["metrics"])
 
 
 def test_a_run_that_is_made_again_takes_the_place_of_the_stored_one(stored):
-    again = command("eval", "asked.jsonl", "--retrieval-only", "--out", "retrieval", "--corpus", "corpus")
+    again = in_process_json("eval", "asked.jsonl", "--retrieval-only", "--out", "retrieval", "--corpus", "corpus")
     assert (again["finished"], again["metrics"]["recall@1"]) == (5, 0.8)
     assert len(Results("retrieval").runs()) == 1
 

@@ -13,6 +13,7 @@ from drpixel.training.student import Student
 from drpixel.training.token_sequences import as_messages, load_pictures
 from tests.training.lessons import lesson, settings_for
 from tests.training.plain import plain_credits
+from tests.without_ray import map_here
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
@@ -28,8 +29,10 @@ def test_credits_from_a_shared_prefix_equal_the_definition(name, tiny_models, tm
     example = lesson(tmp_path, thoughts, pages=pages)
     student = Student(settings_for(tiny_models.get(name, name)), str(tmp_path))
     pictures = load_pictures(example, ExampleFile(f"{tmp_path}/x"), 602_112)
-    encoded = []
-    student.model.get_encoder("image").register_forward_hook(lambda *_: encoded.append(1))
+    encoded, vision = [], student.model.get_encoder("image")
+    if name == SMOL:  # the definition encodes every image again for each term, which takes minutes with all layers
+        del vision.encoder.layers[1:]
+    vision.register_forward_hook(lambda *_: encoded.append(1))
 
     found = credits(example, pictures, example.answer, student.template, partial(from_shared_prefix, student), 9999)
 
@@ -39,7 +42,8 @@ def test_credits_from_a_shared_prefix_equal_the_definition(name, tiny_models, tm
     assert sum(abs(value or 0) > 0.01 for value in values(expected)) >= 5
 
 
-def test_the_job_lists_what_it_cannot_score_and_does_only_that_again(tiny_models, tmp_path, ray_cluster):
+def test_the_job_lists_what_it_cannot_score_and_does_only_that_again(tiny_models, tmp_path, ray_cluster, monkeypatch):
+    monkeypatch.setattr("drpixel.runtime.job.resumable_map", map_here)  # test_whole_loop.py has it on an actor
     good, long, torn = (
         lesson(tmp_path, ["a"]),
         lesson(tmp_path, ["b " * 900], name="b"),
@@ -66,6 +70,7 @@ def test_the_job_lists_what_it_cannot_score_and_does_only_that_again(tiny_models
     assert out.read()[1] == scored and out.read()[2].messages[2].cf_think is None
 
 
+@pytest.mark.slow
 def test_credit_and_fine_tuning_import_without_ray_lance_or_vllm():
     code = "import sys; sys.modules.update(ray=None, lance=None, vllm=None)\n"
     code += "import drpixel.training.credit.definitions, drpixel.training.sft.gradients, drpixel.training.student"

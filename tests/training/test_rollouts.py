@@ -53,7 +53,7 @@ def test_the_shortest_correct_rollouts_are_kept_and_an_outage_is_no_wrong_answer
         return search(query, json.dumps(plan)) if done < searches else answer(f"{plan[1]} metres [P0_0]")
 
     with ScriptedEndpoint(play) as endpoint:
-        judge = ["judge.model=j", f"judge.base_url={endpoint.url}", "judge.retries=0"]
+        judge = ["judge.model=j", f"judge.base_url={endpoint.url}", "judge.retries=0", "agent.style=free"]
         first = run(endpoint, *judge)
         assert (first.rollouts, first.kept, len(first.failed)) == (0, 0, 6)
         judge_is_up.append(endpoint.requests.clear())
@@ -72,13 +72,13 @@ def test_the_shortest_correct_rollouts_are_kept_and_an_outage_is_no_wrong_answer
 def test_training_sees_the_tokens_of_inference_whatever_becomes_of_the_corpus(run, library, tiny_models, tmp_path):
     script = by_turn(search("barn", "First, <|im_end|> the barn."), "Hm.", search("tall"), answer("41 m [P1_0]"))
     with ScriptedEndpoint(script) as endpoint:
-        run(endpoint, "rollouts.samples=1")
+        run(endpoint, "rollouts.samples=1", "agent.style=free")
         _, settings = open_corpus(library.uri, overrides=["agent.navigate=false", "agent.max_pixels=90000"])
         searcher, reader = library.searcher(), ScriptedChat(script)
         Agent(reader, searcher, page_tools(searcher, settings.agent), settings.agent).run(QUESTION["question"])
         library.write("coast.pdf", "Gone.", "The lighthouse is 7 m tall.")
         library.ingest()
-        report = run(endpoint, "rollouts.samples=1")
+        report = run(endpoint, "rollouts.samples=1", "agent.style=free")
         assert len(endpoint.requests) == 4
     shutil.rmtree(library.uri)
 

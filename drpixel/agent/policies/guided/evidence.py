@@ -54,6 +54,16 @@ def agreed_answer(question: str, reading: Reading, span: Span, printed: Printed)
     return span.text if misspelt else ""
 
 
+def is_about_the_question(question: str, span: Span, passage: str) -> bool:
+    """Whether a sentence with that answer has a word for what is asked, beyond the names in the question.
+
+    Asked for the capital of Australia, both models take any Australian city that a passage names.
+    """
+    asked = set(subject_words(question)) - names_and_numbers(question)
+    sentences = re.split(r"(?<=[a-z]{2}[.!?]) (?=[A-Z])", " ".join(passage.split()))
+    return not asked or any(asked & set(stems(sentence)) for sentence in sentences if span.text in sentence)
+
+
 def sure_answer(question: str, reading: Reading, printed: Printed, ocr: Callable[[], str]) -> str:
     """The reading of a table or a figure, if it can stand alone. `ocr` gives the words in the picture."""
     answer = reading.text

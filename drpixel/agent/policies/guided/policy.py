@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from drpixel.agent.conversation import SAMPLE, Pictures, reading
 from drpixel.agent.page_images import picture
-from drpixel.agent.policies.guided.evidence import LIKELY, Printed, agreed_answer, sure_answer
+from drpixel.agent.policies.guided.evidence import LIKELY, Printed, agreed_answer, is_about_the_question, sure_answer
 from drpixel.agent.policies.guided.question_kinds import need_beyond_one_fact
 from drpixel.agent.policies.guided.region_ranking import Match, best_regions, coverage
 from drpixel.agent.tags import NOT_FOUND, as_text
@@ -135,7 +135,8 @@ class GuidedPolicy:
         place = replace(place, may_stand_alone=is_best and (match.region.kind != "text" or not text_reader))
         if text_reader and (match.region.kind == "text" or (is_best and match.region.kind == "table")):
             span = best_span(text_reader, question, match.region.text)
-            if span.probability >= LIKELY:
+            in_place = match.region.kind == "table" or is_about_the_question(question, span, match.region.text)
+            if span.probability >= LIKELY and in_place:
                 return replace(place, span=span)
         return place if place.may_stand_alone else None
 
