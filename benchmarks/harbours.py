@@ -60,7 +60,7 @@ def teacher(
     def play(messages: list[Message]) -> str:
         time.sleep(seconds)
         topic, name = _ASKED.search(messages[1].text).groups()
-        chance, turn = random.Random(messages[1].text), len(messages) // 2 - 1
+        chance, turn = random.Random(messages[1].text), sum(message.role == "assistant" for message in messages)
         early, late = chance.choice(before), chance.choice(after)
         # An idle search is for another page of the same report, or for the same page of another.
         others = [(name, other) for other in TOPICS if other != topic]

@@ -124,7 +124,8 @@ async def mcp(user: Visitor, reader: list[str]) -> dict[str, float]:
 
 def measure(user: Visitor) -> dict[str, float]:
     def play(messages: list[Any]) -> str:
-        return search(user.query()) if len(messages) < 6 else answer("Yes [P0_0]")
+        turns = sum(message.role == "assistant" for message in messages)
+        return search(user.query()) if turns < 2 else answer("Yes [P0_0]")
 
     with ScriptedEndpoint(play, record=False) as endpoint:
         reader = ["--model=x", f"--base-url={endpoint.url}"]

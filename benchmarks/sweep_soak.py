@@ -111,7 +111,7 @@ def main() -> None:
 
     def play(messages):
         requests.append(None)
-        tool = "search_page" if "search_page" in messages[0].text else "search_text"
+        tool = "search_page" if "search_page" in messages[0].fields["tools"] else "search_text"
         return call(tool, messages[1].text) if len(messages) == 2 else answer("42 [P0_0]")
 
     with ScriptedEndpoint(play, record=False, port=state["port"]) as endpoint:
