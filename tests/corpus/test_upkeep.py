@@ -17,6 +17,7 @@ from tests.pdfs import write_numbered
 from tests.without_ray import library_without_ray
 
 library = pytest.fixture(library_without_ray)
+pytestmark = pytest.mark.slow
 
 TEXT_ENCODER = "embedder.model=Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 

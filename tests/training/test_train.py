@@ -115,6 +115,7 @@ def test_sharding_the_model_gives_the_same_adapter(alone, data, tiny_models, tmp
     assert (adapter(report) - adapter(alone)).norm() < 1e-3 * adapter(alone).norm()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["credit", "train"])
 def test_an_adapter_on_the_student_is_refused_by_name(command, tmp_path):
     done = drpixel(command, tmp_path / "in.jsonl", "--out", tmp_path / "out", "--set", "reader.adapter=mine", status=2)
