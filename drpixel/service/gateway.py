@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST, Metric
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from drpixel.service import chat_api, paper_search_api, routes
 from drpixel.service.access_control import AccessControl
@@ -40,10 +41,11 @@ def gateway(
         lifespan=lambda _: tools.session_manager.run(),
         exception_handlers=HANDLERS,
         responses={"default": {"model": Problem}},
-        max_body_size=MAX_BODY_BYTES,
         strict_content_type=False,  # AccessControl refuses the cross-site requests that this is meant to stop
         telemetry=NO_TELEMETRY,
     )
+    # The FastAPI that vLLM pins would pass over its own max_body_size in silence.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.state.backend = backend
     for module in (routes, paper_search_api, chat_api):
         app.include_router(module.router)
